@@ -1,0 +1,1 @@
+"""The world: data, the interaction log, the social graph, ranking models and re-rankers."""

@@ -1,0 +1,5 @@
+"""From a data source to the data set that one seed's worlds start from."""
+
+from .source import DataConfig, DataSource
+
+__all__ = ["DataConfig", "DataSource"]

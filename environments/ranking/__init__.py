@@ -1,0 +1,14 @@
+"""Ranking models and re-rankers."""
+
+from .base import Ranker, RankerConfig
+
+RANKERS = {
+    "random": "environments.ranking.simple:RandomRanker",
+    "popularity": "environments.ranking.simple:PopularityRanker",
+    "content": "environments.ranking.simple:ContentRanker",
+    "item_knn": "environments.ranking.neighbours:ItemKNN",
+    "als": "environments.ranking.factors:ALS",
+    "bpr": "environments.ranking.bpr:BPR",
+}
+
+__all__ = ["RANKERS", "Ranker", "RankerConfig"]
