@@ -1,0 +1,60 @@
+"""Prompt templates: the Jinja files in this folder, or a scenario's own in their place."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ...environments.config import nearest
+from ...environments.errors import InputError
+
+FOLDER = Path(__file__).parent
+_UNSAFE = str.maketrans({"\u2028": " ", "\u2029": " ", "\x85": " "})
+
+
+def quote(text: Any) -> str:
+    """Someone's words as one JSON string, which can neither end the quotation nor open a chat turn."""
+    return json.dumps(str(text), ensure_ascii=False).translate(_UNSAFE).replace("<|", "< |")
+
+
+_ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_ENVIRONMENT.filters["quote"] = quote
+
+
+@cache
+def _compiled(source: str) -> Template:
+    return _ENVIRONMENT.from_string(source)
+
+
+def _template(path: Path) -> Template:
+    return _compiled(path.read_text(encoding="utf-8-sig"))
+
+
+def check_override(name: str, path: str) -> None:
+    shipped = sorted(file.stem for file in FOLDER.glob("*.jinja"))
+    if name not in shipped:
+        raise ValueError(f"there is no prompt '{name}'; {nearest(name, shipped)}")
+    try:
+        _template(Path(path))
+    except (OSError, UnicodeError, TemplateError) as error:
+        raise ValueError(f"cannot use {path}: {error}") from error
+
+
+class Prompts:
+    def __init__(self, overrides: Mapping[str, str], noun: str) -> None:
+        self._overrides, self._noun = overrides, noun
+        self._templates: dict[str, Template] = {}
+
+    def render(self, name: str, /, **context: Any) -> str:
+        if name not in self._templates:
+            self._templates[name] = _template(Path(self._overrides.get(name, FOLDER / f"{name}.jinja")))
+        try:
+            return self._templates[name].render(noun=self._noun, **context).strip()
+        except TemplateError as error:
+            if name not in self._overrides:
+                raise
+            raise InputError(f"The prompt template {self._overrides[name]} failed: {error}") from error

@@ -1,0 +1,140 @@
+"""The recommender agent: it builds slates, and learns from the public log alone."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+import mesa
+import numpy as np
+from pydantic import Field, ValidationInfo, field_validator
+from scipy import sparse
+
+from ..environments.arrays import NO_ITEM, Floats, Ints, blocks
+from ..environments.dataset import Dataset
+from ..environments.draws import Draws
+from ..environments.log import InteractionLog
+from ..environments.plugins import checked_name, resolve
+from ..environments.ranking import RANKERS, Ranker, RankerConfig
+from ..environments.ranking.rerankers import RERANKERS, Candidates, Reranker
+from .minds import Mind, MindConfig
+from .offers import Picks
+
+CURATORS = {
+    "afl": "agents.afl.curator:FeedbackLoopCurator",
+    "interecagent": "agents.interecagent.curator:AssistantCurator",
+}
+
+
+class RecommenderConfig(RankerConfig):
+    kind: str = Field("als", description="A ranking model, an LLM agent, or `module:Class`.")
+    retrain_every: int = Field(1, ge=0, description="Rounds between retrainings; 0 is never.")
+    cooldown: int = Field(0, ge=0, le=100, description="Rounds before an item is shown to a user again.")
+    weighting: Literal["none", "inverse_propensity"] = Field("none", description="How picks count in training.")
+    propensity_decay: float = Field(0.5, ge=0, le=5, description="Slot s is assumed seen in s^-decay of cases.")
+    rerank: str | None = Field(None, description="A re-ranker, or `module:Class`.")
+    strength: float = Field(0.5, ge=0, le=1, description="Weight of the re-ranker's aim against relevance.")
+    candidates: int | None = Field(None, ge=1, description="Items for a re-ranker (100) or an LLM agent (20).")
+    base: str = Field("als", description="The ranking model that gives an LLM agent its candidates.")
+    attempts: int = Field(2, ge=1, le=10, description="Slates that an LLM agent may put to its own judge.")
+    mind: MindConfig | None = Field(None, description="An LLM agent's own mind; the scenario's by default.")
+
+    @field_validator("kind", "base", "rerank")
+    @classmethod
+    def _known(cls, name: str | None, info: ValidationInfo) -> str | None:
+        table = {"kind": RANKERS | CURATORS, "base": RANKERS, "rerank": RERANKERS}[info.field_name or ""]
+        return name and checked_name(name, table, info)
+
+    @property
+    def ranker(self) -> str:
+        return self.base if self.kind in CURATORS else self.kind
+
+
+class Curator(ABC):
+    """An agent that builds slates from a ranking model's candidates, with a mind of its own."""
+
+    needs_language = False
+
+    def __init__(self, config: RecommenderConfig, dataset: Dataset, mind: Mind) -> None:
+        self.config, self.dataset, self.mind = config, dataset, mind
+
+    @abstractmethod
+    def curate(self, candidates: Candidates, histories: list[Ints], slate: int) -> Ints:
+        """Users by `slate` items; all `NO_ITEM` for a user whose decision failed. Histories are oldest first."""
+
+
+class RecommenderAgent(mesa.Agent):
+    model: Any
+
+    def __init__(self, model: mesa.Model, config: RecommenderConfig, dataset: Dataset, draws: Draws) -> None:
+        super().__init__(model)
+        self.config, self.dataset, self.draws = config, dataset, draws
+        self.log = InteractionLog(dataset.consumed)
+        self.ranker: Ranker | None = None
+        self._last_shown: list[sparse.csr_array] = []
+
+    def configure(self, config: RecommenderConfig) -> None:
+        """Take new settings. A new model is fitted to the log as it now stands."""
+        model_settings = ("ranker", *RankerConfig.model_fields)
+        if any(getattr(config, name) != getattr(self.config, name) for name in model_settings):
+            self.ranker = None
+        self.config = config
+
+    def recommend(self, users: Ints, slate: int, round: int) -> Ints:
+        """Users by `slate` items that they have not consumed, ending in `NO_ITEM` where those run out."""
+        if self.ranker is None:
+            self.ranker = self._new_ranker()
+            self.ranker.fit(self.log.matrix, round - 1)
+        excluded = sum(self._last_shown[: self.config.cooldown], self.log.matrix[: len(self.dataset.users)])
+        slates = np.full((len(users), slate), NO_ITEM, np.int32)
+        for block in blocks(len(users), 1 << 14):
+            slates[block] = self._slates(self.ranker, users[block], slate, round, excluded)
+        return slates
+
+    def learn(self, users: Ints, slates: Ints, picks: Picks, round: int) -> None:
+        """Take in the slates that users answered, and their picks; retrain if it is time."""
+        self.log.add(picks.users, picks.items, self._weights(picks.slots))
+        if self.config.cooldown:
+            rows, slots = np.nonzero(slates != NO_ITEM)
+            shown = (np.ones(len(rows), np.float32), (users[rows], slates[rows, slots]))
+            self._last_shown.insert(0, sparse.csr_array(shown, self.dataset.shape))
+        del self._last_shown[self.config.cooldown :]
+        if self.ranker and self.config.retrain_every and round % self.config.retrain_every == 0:
+            self.ranker.fit(self.log.matrix, round)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "log": self.log.state(),
+            "ranker": self.ranker and self.ranker.state(),
+            "shown": self._last_shown,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.log.restore(state["log"])
+        self._last_shown, self.ranker = state["shown"], None
+        if state["ranker"] is not None:
+            self.ranker = self._new_ranker()
+            self.ranker.restore(state["ranker"])
+
+    def _new_ranker(self) -> Ranker:
+        ranker: Ranker = resolve(self.config.ranker, RANKERS)(self.config, self.dataset, self.draws)
+        ranker.history_of = self.model.history_of
+        return ranker
+
+    def _slates(self, ranker: Ranker, users: Ints, slate: int, round: int, excluded: sparse.csr_array) -> Ints:
+        config, curated = self.config, self.config.kind in CURATORS
+        pool = max(slate, config.candidates or (20 if curated else 100))
+        reranked = config.rerank and config.strength
+        items, scores = ranker.top(users, round, excluded, pool if reranked or curated else slate)
+        candidates = Candidates(round, users, items, scores, self.log.matrix, excluded)
+        if curated:
+            curator: Curator = resolve(config.kind, CURATORS)(config, self.dataset, self.model.recommender_mind)
+            return curator.curate(candidates, [self.model.history_of(user) for user in users], slate)
+        if config.rerank and reranked:
+            reranker: Reranker = resolve(config.rerank, RERANKERS)(config, self.dataset, self.draws)
+            return reranker.rerank(candidates, slate, config.strength)
+        return items
+
+    def _weights(self, slots: Ints) -> Floats:
+        if self.config.weighting == "none" or not len(slots):
+            return np.ones(len(slots))
+        inverse = (slots + 1.0) ** self.config.propensity_decay
+        return inverse / inverse.mean()  # the same total as unweighted, so that only the balance differs
