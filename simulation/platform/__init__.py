@@ -1,0 +1,5 @@
+"""The `platform` protocol: users meet a recommender, round after round."""
+
+from .model import Simulation
+
+__all__ = ["Simulation"]

@@ -1,0 +1,100 @@
+"""Steps one world to its end, committing rounds and checkpoints, from wherever it last stopped."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from filelock import FileLock
+
+from ..agents.gateway import Gateway
+from ..environments.errors import InputError
+from .folder import WorldFolder
+from .folder.checkpoint import read_state, write_state
+from .folder.datasets import read_dataset
+from .folder.tables import concatenated, read_table
+from .settings import Settings
+from .world import build_world
+
+COMMIT_SECONDS = 2
+"""Quick rounds are committed together. A kill loses only rounds that can be redone for free."""
+
+
+def run_world(
+    folder: WorldFolder,
+    settings: Settings,
+    gateway: Gateway | None = None,
+    on_round: Callable[[WorldFolder, int], None] = lambda folder, round: None,
+) -> None:
+    folder.path.mkdir(parents=True, exist_ok=True)
+    # The world's own lock: a worker may outlive a launcher that was killed.
+    with (
+        FileLock(folder.path / ".lock"),
+        build_world(settings, folder.seed, read_dataset(folder.data), gateway) as world,
+    ):
+        committed, pending = folder.committed, _Pending(folder)
+        if folder.checkpoint.exists():
+            world.restore(read_state(folder.checkpoint))
+            world.recorder.take()  # the rows of round 0, which are on disk
+        saved = time.monotonic()
+        try:
+            while world.running:
+                world.step()
+                rows = world.recorder.take()
+                if world.round == committed:
+                    _check_redone(folder, rows, committed)
+                elif world.round > committed:
+                    pending.add(rows, world.round)
+                checkpoint = time.monotonic() - saved >= settings.record.checkpoint_seconds
+                if checkpoint or pending.due:
+                    pending.commit()
+                if checkpoint and world.round >= committed:
+                    write_state(world.state(), folder.checkpoint)
+                    saved = time.monotonic()
+                on_round(folder, world.round)
+        except BaseException:
+            with suppress(OSError):
+                pending.commit()
+            raise
+        pending.commit()
+
+
+class _Pending:
+    """Whole rounds that are not on disk yet."""
+
+    def __init__(self, folder: WorldFolder) -> None:
+        self._folder, self._since = folder, time.monotonic()
+        self._rounds: list[tuple[int, Mapping[str, Sequence[pa.Table]]]] = []
+
+    def add(self, rows: Mapping[str, Sequence[pa.Table]], round: int) -> None:
+        self._rounds.append((round, rows))
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() - self._since >= COMMIT_SECONDS
+
+    def commit(self) -> None:
+        rounds, self._rounds, tables = self._rounds, [], defaultdict(list)
+        for _, rows in rounds:
+            for name, pieces in rows.items():
+                tables[name] += pieces
+        if rounds:
+            self._folder.commit(tables, last=rounds[-1][0])
+        self._since = time.monotonic()
+
+
+def _check_redone(folder: WorldFolder, rows: Mapping[str, Sequence[pa.Table]], round: int) -> None:
+    """A round that was redone must be the round on disk, or later ones would continue another history."""
+    for name, pieces in rows.items():
+        file = folder.parts[-1] / f"{name}.parquet"
+        new = concatenated(pieces)
+        old = read_table(file, new.column_names) if file.exists() else new[:0]
+        old, new = (table.filter(pc.field("round") == round) for table in (old, new))
+        if len(old) != len(new) or old[:2000].to_pylist() != new[:2000].to_pylist():
+            raise InputError(
+                f"Round {round} of arm '{folder.arm}', seed {folder.seed}, comes out differently now (table "
+                f"'{name}'), so the run cannot be continued. Use the package versions in its manifest.json, "
+                "and plug-ins that draw only from `self.draws`."
+            )
