@@ -1,0 +1,125 @@
+"""What the analysis of every protocol shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from ..environments.errors import InputError
+from ..environments.plugins import resolve
+from .intervals import PUBLISHED, across_seeds, holm, over_rounds, paired
+from .measures import ALL, Meaning, Values, metrics_frame
+from .report.section import Section
+from .run import Run, WorldTables
+from .wording import listed, with_interval
+
+FAILURE_RATE = Meaning("failure rate", "Share of decisions whose reply was invalid twice. Nothing learns from them.")
+
+
+class Analysis(ABC):
+    meanings: ClassVar[dict[str, Meaning]]
+    default_headline: ClassVar[tuple[str, ...]]
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.headline = run.manifest.headline or list(self.default_headline)
+
+    @abstractmethod
+    def measure(self, world: WorldTables) -> Iterable[Values]:
+        """The protocol's own metrics."""
+
+    @abstractmethod
+    def sections(self) -> Iterable[Section]:
+        """The report's body, after the answer."""
+
+    def report_sections(self) -> Iterable[Section]:
+        return self.sections()
+
+    def meaning(self, metric: str) -> Meaning:
+        return (self.meanings | {"failure_rate": FAILURE_RATE}).get(metric) or Meaning(metric, "")
+
+    def metrics(self) -> pd.DataFrame:
+        if not self.run.worlds:
+            raise InputError(f"{self.run.path} has no finished round to measure.")
+        worlds = sorted(self.run.worlds, key=lambda world: world.seed)  # each data set is read once
+        measured = {world: list(self._measured(world)) for world in worlds}
+        return metrics_frame((w.arm, w.seed, values) for w in self.run.worlds for values in measured[w])
+
+    def _measured(self, world: WorldTables) -> Iterator[Values]:
+        yield from self.measure(world)
+        health: Any = world.table("health", ["round", "decided", "failed"]).groupby("round").sum()
+        yield Values("failure_rate", health.index, health["failed"] / health["decided"])
+        for name in self.run.manifest.metrics:
+            yield from resolve(name, {})().measure(world)
+
+    @cached_property
+    def last_round(self) -> int:
+        """The last that every world has reached."""
+        return min(world.rounds for world in self.run.worlds)
+
+    @property
+    def late_from(self) -> int:
+        """Verdicts rest on the rounds from this one on: the second half."""
+        return self.last_round // 2 + 1
+
+    def times(self, metrics: pd.DataFrame) -> Any:
+        """When each value was measured, for slopes."""
+        return metrics["round"]
+
+    @cached_property
+    def _with_derived(self) -> pd.DataFrame:
+        metrics = self.run.metrics
+        derived = over_rounds(metrics, self.times(metrics), self.late_from, self.last_round)
+        return pd.concat([metrics, derived], ignore_index=True)
+
+    @cached_property
+    def levels(self) -> pd.DataFrame:
+        """`summary`, with `seeds` and `p` too. A protocol with a fixed test set bootstraps these instead."""
+        return across_seeds(self._with_derived)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """`effects`, with `seeds` and `p` too."""
+        return across_seeds(paired(self._with_derived, self.run.control))
+
+    def summary(self) -> pd.DataFrame:
+        return self.levels.loc[:, PUBLISHED]
+
+    def effects(self) -> pd.DataFrame:
+        return self.differences.loc[:, PUBLISHED]
+
+    def verdicts(self) -> pd.DataFrame:
+        """Differences from the control in the late rounds or, with one arm, the slopes."""
+        table, suffix = (self.differences, "_late") if len(self.run.arms) > 1 else (self.levels, "_slope")
+        names = {metric + suffix: metric for metric in self.headline}
+        rows: Any = table.loc[table["metric"].isin(list(names)) & (table["group"] == ALL)]
+        rows = rows.assign(metric=rows["metric"].map(names), p=holm(rows["p"]))
+        return rows.assign(clear=rows["p"] < 0.05).reset_index(drop=True)
+
+    def findings(self) -> list[str]:
+        verdicts, control, compared = self.run.verdicts, self.run.control, len(self.run.arms) > 1
+        if verdicts.empty:
+            return ["There are too few rounds to measure a drift."]
+        window = (
+            f"rounds {self.late_from} to {self.last_round}"
+            if self.late_from < self.last_round
+            else f"round {self.last_round}"
+        )
+        lines = [
+            f"Against '{control}', in {window}:" if compared else "Change per round, with no control arm to say why:"
+        ]
+        for arm, rows in verdicts.groupby("arm", sort=False):
+            by_metric = {row["metric"]: row for row in rows.to_dict("records")}
+            lines.append(f"{arm}: {self._verdict([by_metric[name] for name in self.headline if name in by_metric])}.")
+        if verdicts["seeds"].max() < 2:
+            lines.append("One seed gives no interval, so these differences may be luck: set seeds to 3 or more.")
+        return lines
+
+    def _verdict(self, rows: list[Any]) -> str:
+        stated = [row for row in rows if row["clear"] or row["seeds"] < 2]
+        parts = [f"{self.meaning(row['metric']).label} {with_interval(row, signed=True)}" for row in stated]
+        if unclear := [self.meaning(row["metric"]).label for row in rows if not row["clear"] and row["seeds"] > 1]:
+            parts.append(f"no clear change in {listed(unclear, 'or')}")
+        return "; ".join(parts)

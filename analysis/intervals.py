@@ -1,0 +1,69 @@
+"""Means, paired differences and slopes, with 95% t intervals whose unit is the seed."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+KEYS = ["arm", "round", "metric", "group"]
+PUBLISHED = [*KEYS, "mean", "low", "high"]
+
+
+def across_seeds(metrics: pd.DataFrame) -> pd.DataFrame:
+    """`mean`, `low`, `high`, `seeds`, and `p` against zero. One seed gives no interval and no `p`."""
+    table: Any = metrics.groupby(KEYS, sort=False)["value"].agg(["mean", "std", "count"]).reset_index()
+    error = table["std"] / np.sqrt(table["count"])
+    freedom = table["count"].where(table["count"] > 1) - 1
+    half = stdtrit(freedom, 0.975) * error
+    t = (table["mean"].abs() / error).where(table["mean"] != 0, 0)
+    table = table.assign(low=table["mean"] - half, high=table["mean"] + half, seeds=table["count"])
+    return table.assign(p=2 * stdtr(freedom, -t)).drop(columns=["std", "count"])
+
+
+def paired(metrics: pd.DataFrame, control: str) -> pd.DataFrame:
+    """Each other arm's values, less the control's under the same seed."""
+    is_control = metrics["arm"] == control
+    baseline = metrics.loc[is_control].drop(columns="arm")
+    both = metrics.loc[~is_control].merge(baseline, on=["seed", "round", "metric", "group"], suffixes=("", "_0"))
+    return both.assign(value=both["value"] - both["value_0"]).drop(columns="value_0")
+
+
+def over_rounds(metrics: pd.DataFrame, times: Any, late_from: int, last: int) -> pd.DataFrame:
+    """For each seed, as rows of round `last`: `METRIC_slope`, the least-squares change per round against
+    `times`, and `METRIC_late`, the mean from round `late_from` on."""
+    series = ["arm", "seed", "metric", "group"]
+    table: Any = metrics.assign(time=times).loc[metrics["round"] <= last]
+    by_series = table.groupby(series, sort=False)
+    offset = table["time"] - by_series["time"].transform("mean")
+    change = table["value"] - by_series["value"].transform("first")
+    terms = table.assign(
+        product=offset * change, square=offset**2, late=table["value"].where(table["round"] >= late_from)
+    )
+    means = terms.groupby(series, sort=False)[["product", "square", "late"]].mean().reset_index()
+    slope = means["product"] / means["square"].where(means["square"] > 1e-12)
+    derived = [
+        means[series].assign(metric=means["metric"] + suffix, round=last, value=value)
+        for suffix, value in (("_slope", slope), ("_late", means["late"]))
+    ]
+    return pd.concat(derived, ignore_index=True).dropna()
+
+
+def holm(p: Any) -> np.ndarray:
+    """Holm's adjustment of a family of p-values. A missing one stays missing, and counts in the family."""
+    p = np.asarray(p, float)
+    order = np.argsort(p)
+    adjusted = np.empty_like(p)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    return adjusted
+
+
+def bootstrap(values: Any, seed: int = 0, draws: int = 2000) -> tuple[float, float]:
+    """A 95% percentile interval for the mean of independent cases, such as the users of a fixed test set."""
+    values = np.asarray(values, float)
+    if len(values) < 2:
+        return np.nan, np.nan
+    generator = np.random.default_rng(seed)
+    means = [values[generator.integers(len(values), size=len(values))].mean() for _ in range(draws)]
+    low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)

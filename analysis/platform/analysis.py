@@ -1,0 +1,77 @@
+"""A platform run's metrics, findings and report."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..base import Analysis
+from ..measures import ALL, Values
+from ..report.section import Section
+from ..run import WorldTables
+from ..wording import with_interval
+from .meanings import MEANINGS
+from .popularity import concentration, slates
+from .position import POOLED, pools, position
+from .tastes import tastes
+
+
+class PlatformAnalysis(Analysis):
+    meanings = MEANINGS
+    default_headline = ("exposure_gini", "tail_share", "top_slot_lift", "satisfaction")
+
+    def measure(self, world: WorldTables) -> Iterator[Values]:
+        yield from concentration(world)
+        yield from slates(world)
+        yield from tastes(world)
+        yield from position(world, [pool for pool in self.pools if pool.start <= world.rounds])
+
+    @cached_property
+    def pools(self) -> list[range]:
+        """The same in every world, so that arms and seeds can be compared: set by the design, not the outcome."""
+        arms = {world.arm: world for world in self.run.worlds}.values()
+        fewest = min(filter(None, map(_probes_per_round, arms)), default=0)
+        changes = [step["round"] for world in arms for step in world.settings["interventions"]]
+        changes += [world.rounds + 1 for world in self.run.worlds]
+        return pools(max(world.rounds for world in self.run.worlds), fewest, changes)
+
+    def times(self, metrics: pd.DataFrame) -> Any:
+        """A pooled value belongs to the middle of its pool."""
+        middles = np.array([0, *((pool.start + pool.stop - 1) / 2 for pool in self.pools for _ in pool)])
+        rounds = metrics["round"].to_numpy()
+        return np.where(metrics["metric"].isin(POOLED), middles[rounds], rounds)
+
+    def late(self, metric: str, arm: str, group: str = ALL) -> Any:
+        """The row of `summary` for a metric's mean in the late rounds, if there is one."""
+        return self._late.get((arm, f"{metric}_late", group))
+
+    @cached_property
+    def _late(self) -> dict[Any, Any]:
+        rows = self.levels.loc[self.levels["metric"].str.endswith("_late")].to_dict("records")
+        return {(row["arm"], row["metric"], row["group"]): row for row in rows}
+
+    def findings(self) -> list[str]:
+        lines = super().findings()
+        if lift := self.late("top_slot_lift", self.run.control):
+            stated = self.run.worlds[0].settings["mind"]["kind"] == "embedding"
+            cause = " With the embedding mind, the slots' pull is an input." if stated else ""
+            lines.append(
+                f"On shuffled slates in '{self.run.control}', the top slot takes {with_interval(lift)} times "
+                f"its fair share of picks.{cause}"
+            )
+        return lines
+
+    def sections(self) -> Iterable[Section]:
+        from .sections import sections  # Matplotlib is loaded only for a report
+
+        return sections(self)
+
+
+def _probes_per_round(world: WorldTables) -> float:
+    protocol, users = world.settings["protocol"], len(world.dataset.users)
+    share = protocol["probe_share"]
+    share = (0.1 if world.settings["mind"]["kind"] == "llm" else 1) if share is None else share
+    activity = 0.5 if protocol["activity"] == "history" else protocol["activity"]
+    return min(users, protocol["batch"] or users) * activity * share

@@ -1,0 +1,111 @@
+"""The body of a platform run's report."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ...environments.dataset import USER_GROUPS
+from ..plots import capitalised, drift, select
+from ..report.section import Section
+from ..wording import with_interval
+from . import figures
+
+if TYPE_CHECKING:
+    from .analysis import PlatformAnalysis
+
+POPULARITY = ("pick_gini", "coverage", "mean_popularity", "repeat_share", "conformity")
+USERS = ("pick_rate", "taste_drift", "homogenisation", "taste_entropy")
+
+
+def sections(analysis: "PlatformAnalysis") -> Iterator[Section]:
+    run = analysis.run
+    yield Section(
+        "Drift",
+        [
+            _explained(analysis, analysis.headline),
+            "Every arm drifts, because users use up the items that suit them. Only a difference from the "
+            "control shows what a recommender does.",
+        ],
+        {"drift": drift(run)},
+        [_late_levels(analysis)],
+    )
+    if len(run.effects):
+        yield Section(
+            "Effects",
+            [
+                f"Each arm less '{run.control}' under the same seed, so with the same people and the same luck. A "
+                "change is called clear if it holds at 5% after Holm's adjustment over all arms and headline "
+                "metrics; the intervals themselves are not adjusted."
+            ],
+            {"effects": drift(run, effects=True), "trade-off": figures.trade_off(run)},
+            [_effects(analysis)],
+        )
+    yield Section(
+        "Popularity",
+        [
+            _explained(analysis, [*POPULARITY, "popularity_lift"]),
+            "Niche and mainstream users are the fifths whose starting histories are least and most popular.",
+        ],
+        {
+            "popularity": drift(run, POPULARITY),
+            "popularity-lift": drift(run, ["popularity_lift"], USER_GROUPS),
+        },
+    )
+    yield Section("Position", _position_notes(analysis), {"position": figures.slots(run)})
+    failures = ["failure_rate"] * bool(select(run.metrics, "failure_rate")["value"].any())
+    yield Section("Users", [_explained(analysis, [*USERS, *failures])], {"users": drift(run, [*USERS, *failures])})
+
+
+def _explained(analysis: "PlatformAnalysis", metrics: Sequence[str]) -> str:
+    measured = set(analysis.run.metrics["metric"].unique())
+    meanings = [analysis.meaning(metric) for metric in metrics if metric in measured]
+    return " ".join(f"{capitalised(m.label)}: {m.text[0].lower()}{m.text[1:]}" for m in meanings if m.text)
+
+
+def _late_levels(analysis: "PlatformAnalysis") -> pd.DataFrame:
+    arms = analysis.run.arms
+    columns = {f"Mean of rounds {analysis.late_from} to {analysis.last_round}": arms}
+    for metric in analysis.headline:
+        rows = [analysis.late(metric, arm) for arm in arms]
+        columns[capitalised(analysis.meaning(metric).label)] = [with_interval(row) if row else "" for row in rows]
+    return pd.DataFrame(columns)
+
+
+def _effects(analysis: "PlatformAnalysis") -> pd.DataFrame:
+    effects = analysis.run.effects
+    late = effects.loc[effects["round"] == analysis.last_round].to_dict("records")
+    found = {(row["arm"], row["metric"], row["group"]): with_interval(row, signed=True) for row in late}
+    return pd.DataFrame(
+        {
+            "Arm": row["arm"],
+            "Metric": analysis.meaning(row["metric"]).label,
+            "Late difference": with_interval(row, signed=True),
+            "Verdict": ("higher" if row["mean"] > 0 else "lower") if row["clear"] else "no clear change",
+            "Difference in slope": found.get((row["arm"], f"{row['metric']}_slope", "all"), ""),
+            "Niche users": found.get((row["arm"], f"{row['metric']}_late", "niche"), ""),
+            "Mainstream users": found.get((row["arm"], f"{row['metric']}_late", "mainstream"), ""),
+        }
+        for row in analysis.run.verdicts.to_dict("records")
+    )
+
+
+def _position_notes(analysis: "PlatformAnalysis") -> list[str]:
+    run, mind = analysis.run, analysis.run.worlds[0].settings["mind"]
+    picks, widest = select(run.metrics, "probe_picks")["value"], max(map(len, analysis.pools))
+    pooling = f"pools up to {widest} neighbouring rounds and " if widest > 1 else ""
+    notes = [
+        "Click rate by slot is not position bias: a better ranker steepens it too. So users are also asked about "
+        "the same slate in a random order, and the answer changes nothing. The dashed line is no bias.",
+        f"Each estimate {pooling}rests on {picks.min():,.0f} to {picks.max():,.0f} such picks per seed."
+        if picks.any()
+        else "This run has no picks on probes, so position bias is not measured: raise protocol.probe_share.",
+    ]
+    if mind["kind"] == "embedding":
+        notes.append(
+            "With the embedding mind the slot effect is an input, and stays flat over the rounds unless mind.trust "
+            "is set. The slots' shares can still move: sharper tastes leave less for position to decide."
+        )
+    else:
+        notes.append("This mind's taste is unobserved, which shrinks the log-odds towards 0. Rely on the shares.")
+    return notes

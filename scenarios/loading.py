@@ -1,0 +1,106 @@
+"""Loading a scenario: the file, then --data and --model, then --set, then each arm's changes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from ..environments.config import Origin, overridden
+from ..environments.errors import InputError
+from ..simulation import Settings
+from .document import Document, parse, read_document
+from .schema import Scenario
+from .shipped import find
+
+S = TypeVar("S", bound=Settings)
+
+
+def load(
+    scenario: str | Path,
+    overrides: Mapping[str, Any] | Sequence[str] = (),
+    *,
+    data: str | Path | None = None,
+    model: str | None = None,
+) -> Scenario:
+    """A file or a shipped name. `overrides` maps dotted keys to values, or lists `KEY=VALUE` texts."""
+    document = read_document(find(scenario))
+    typed = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_assignment, overrides))
+    values = overridden({"name": document.path.stem}, document.values)
+    if data is not None:
+        values["data"] = _other_source(values.get("data"), str(data))
+    if model is not None:
+        values = overridden(values, {"mind": {"kind": "llm", "model": model}})
+        values = overridden(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {})
+    values = overridden(values, typed)
+    checker = _Checker(document, typed, frozenset(_texts([typed, str(data), (model or "").partition("/")[2]])))
+    loaded = checker.validate(Scenario, values)
+    shared = {key: value for key, value in values.items() if key in Settings.model_fields}
+    loaded._arm_settings = {
+        name: checker.validate(Settings, overridden(shared, changes), name)
+        for name, changes in loaded.arm_changes.items()
+    }
+    if len({arm.protocol.kind for arm in loaded.arm_settings.values()}) > 1:
+        raise InputError(f"{document.path}: all arms must have the same protocol.kind.")
+    return loaded
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise InputError(f"--set takes KEY=VALUE, such as protocol.rounds=5, and not '{text}'.")
+    return key.strip(), parse(value, f"--set {key}")
+
+
+def _other_source(old: Any, source: str) -> dict[str, Any]:
+    """Sample sizes carry over to another source, but not the size of a demo world."""
+    old = old if isinstance(old, dict) else {}
+    if old.get("source", "demo") == source:
+        return old
+    kept = (
+        "history",
+        "arrivals",
+        "seed",
+        *(("users", "items") if old.get("source", "demo") != "demo" else ()),
+    )
+    return {key: old[key] for key in kept if key in old} | {"source": source}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
+class _Checker:
+    """Validates settings, and says where a bad one was written."""
+
+    def __init__(self, document: Document, typed: Mapping[str, Any], typed_texts: frozenset[str]) -> None:
+        self._document, self._typed = document, typed
+        self._origin = Origin(document.path.parent, typed_texts)
+
+    def validate(self, kind: type[S], values: dict[str, Any], arm: str | None = None) -> S:
+        try:
+            return kind.model_validate(values, context=self._origin)
+        except ValidationError as error:
+            first = error.errors()[0]
+        parts = [*first["loc"], first.get("ctx", {}).get("key")]
+        key = ".".join(str(part) for part in parts if part is not None and "[" not in str(part))
+        key = key.removesuffix(".constrained-float")
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        if first["msg"].startswith("Input should"):
+            problem = problem.partition(" or instance of")[0] + f", not {str(repr(first['input']))[:60]}"
+            problem += "; put it in quotes" * (first["type"] == "string_type")
+        raise InputError(f"{self._place(key, arm)}: {key + ': ' if key else ''}{problem}")
+
+    def _place(self, key: str, arm: str | None) -> str:
+        document = self._document
+        if arm is not None:
+            line = document.line_of(f"arms.{arm}.{key}" if f"arms.{arm}" in document.lines else f"sweep.{key}")
+            return f"{document.path}{f', line {line}' if line else ''}, arm '{arm}'"
+        if any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in self._typed):
+            return "--set"
+        line = document.lines.get(key) or document.lines.get(f"with_model.{key}") or document.line_of(key)
+        return f"{document.path}, line {line}" if line else str(document.path)

@@ -1,0 +1,75 @@
+"""A scenario made concrete: each world's data set, and the manifest that describes them all."""
+
+import hashlib
+import json
+import platform
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from ..environments.data import DataSource
+from ..environments.dataset import Dataset
+from ..simulation.folder.manifest import Arm, Manifest
+from ..simulation.folder.run import file_name
+from ..simulation.identity import extent, identity
+from .schema import Scenario
+
+PACKAGES = (
+    "recdrift",
+    "mesa",
+    "numpy",
+    "scipy",
+    "networkx",
+    "implicit",
+    "litellm",
+    "onnxruntime",
+    "torch",
+    "transformers",
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    manifest: Manifest
+    datasets: dict[str, Dataset]
+    """By hash."""
+
+
+def plan(scenario: Scenario) -> Plan:
+    """Read the data, and check every arm against it."""
+    samples: dict[str, dict[int, Dataset]] = {}
+    datasets: dict[str, Dataset] = {}
+    arms = {}
+    for name, settings in scenario.arm_settings.items():
+        if (config := settings.data.model_dump_json()) not in samples:
+            source = DataSource(settings.data)
+            drawn = {seed: source.sample(seed) for seed in scenario.seeds}
+            samples[config] = {seed: datasets.setdefault(each.digest, each) for seed, each in drawn.items()}
+        for dataset in samples[config].values():
+            settings.protocol.check(settings, dataset)
+        arms[name] = Arm(
+            settings=settings.dumped(),
+            identity=identity(settings),
+            extent=extent(settings),
+            data={seed: dataset.digest for seed, dataset in samples[config].items()},
+            rounds={seed: settings.protocol.steps(dataset) for seed, dataset in samples[config].items()},
+        )
+    about = scenario.model_dump(include={"name", "question", "headline", "metrics", "seeds"})
+    return Plan(Manifest(**about, arms=arms, versions=[versions()]), datasets)
+
+
+def default_folder(scenario: Scenario) -> Path:
+    """Named by the settings that cannot be extended, so another data set or model starts a new run."""
+    fixed = json.dumps([identity(scenario), scenario.data.model_dump(mode="json")], sort_keys=True)
+    name = file_name(scenario.name).partition(".")[0]
+    return Path("runs") / f"{name}-{hashlib.sha256(fixed.encode()).hexdigest()[:8]}"
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version(), "machine": f"{platform.system()} {platform.machine()}"}
+    for package in PACKAGES:
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:
+            continue
+    return found
