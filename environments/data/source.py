@@ -13,7 +13,7 @@ from ..draws import Draws
 from ..errors import InputError
 from .demo import demo_world
 from .downloads import DOWNLOADS, download
-from .movielens import read_movielens
+from .movielens import read_folder
 
 DEMO = "demo"
 
@@ -36,7 +36,7 @@ class DataConfig(Config):
     @field_validator("source")
     @classmethod
     def _name_or_path(cls, source: str, info: ValidationInfo) -> str:
-        return source if source == DEMO or source in DOWNLOADS else locate(source, info)
+        return source if source in (DEMO, "demo-agents") or source in DOWNLOADS else locate(source, info)
 
 
 class DataSource:
@@ -50,10 +50,11 @@ class DataSource:
         if source == DEMO:
             return self._demo(Draws(self.config.seed or 0))
         path = download(source) if source in DOWNLOADS else Path(source)
+        path = Path(__file__).with_name("agents.jsonl") if source == "demo-agents" else path
         if not path.exists():
             names = ", ".join([DEMO, *DOWNLOADS])
             raise InputError(f"The data source {path} does not exist. Give a folder, a file or one of: {names}.")
-        return read_movielens(path)
+        return read_folder(path, self.config.users)
 
     def sample(self, seed: int) -> Dataset:
         config = self.config

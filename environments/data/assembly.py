@@ -1,0 +1,151 @@
+"""From tables with text ids to a `Dataset`. Every row that is left out is counted in its notes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..dataset import ITEM_COLUMNS, USER_COLUMNS, Dataset
+from ..errors import InputError
+
+ITEM_TEXTS = ("title", "categories", "description")
+
+
+def assemble(
+    interactions: pd.DataFrame,
+    items: pd.DataFrame | None = None,
+    users: pd.DataFrame | None = None,
+    friendships: pd.DataFrame | None = None,
+    extras: Mapping[str, pd.DataFrame] | None = None,
+    *,
+    noun: str = "item",
+    scale: Sequence[float] | None = None,
+    notes: Iterable[str] = (),
+) -> Dataset:
+    """The columns `user`, `friend` and `item` hold ids as text, in every table.
+
+    - `interactions`: `user`, `item`, and optionally the numbers `time`, and `rating` or `count`.
+    - `items`, `users`: as in `Dataset`; texts may be missing. Items need no interaction; users do, if any has one.
+    - `extras` keep their order and their other columns.
+    - `scale`: the lowest and the highest rating; by default, those that occur.
+    """
+    tally = Tally(notes)
+    log = tally.keep(interactions, interactions[["user", "item"]].notna().all(axis=1), "interactions", "an id is empty")
+    if "count" in log:
+        log = tally.keep(log, log["count"] != 0, "interactions", "the count is 0")
+    (user_rows, user_ids), (item_rows, item_ids) = pd.factorize(log["user"]), pd.factorize(log["item"])
+    if users is not None and len(log):
+        users = tally.keep(users, _rows(pd.Index(user_ids), users["user"]) >= 0, "users", "they have no interactions")
+    users = _catalogue("user", user_ids, users, ("profile",), tally)
+    items = _catalogue("item", item_ids, items, ITEM_TEXTS, tally)
+    ids = dict.fromkeys(USER_COLUMNS, pd.Index(users["user"])) | dict.fromkeys(ITEM_COLUMNS, pd.Index(items["item"]))
+    log = log.assign(user=_rows(ids["user"], user_ids)[user_rows], item=_rows(ids["item"], item_ids)[item_rows])
+    history = _history(log, scale, tally)
+    linked = {name: _linked(table, name, ids, tally) for name, table in (extras or {}).items()}
+    friends = pd.DataFrame(columns=list(USER_COLUMNS)) if friendships is None else friendships
+    friends = friend_pairs(friends, users["user"], tally)
+    return Dataset(users, items, history, friends, linked, noun, "time" in log, tuple(tally.notes))
+
+
+class Tally:
+    """What a reader tells the user about the data."""
+
+    def __init__(self, notes: Iterable[str] = ()) -> None:
+        self.notes = list(notes)
+
+    def keep(self, table: pd.DataFrame, kept: Any, name: str, reason: str) -> pd.DataFrame:
+        dropped = len(table) - int(kept.sum())
+        if not dropped:
+            return table
+        self.notes.append(f"Left out {dropped:,} of {len(table):,} {name}: {reason}.")
+        return table.loc[kept]
+
+
+def friend_pairs(friendships: pd.DataFrame, users: pd.Series, tally: Tally) -> pd.DataFrame:
+    """Each friendship once, by row, whichever way round it was listed."""
+    linked = _linked(friendships, "friendships", dict.fromkeys(USER_COLUMNS, pd.Index(users)), tally)
+    pairs = pd.DataFrame(np.sort(linked[list(USER_COLUMNS)].to_numpy(), axis=1), columns=list(USER_COLUMNS))
+    pairs = tally.keep(pairs, pairs["user"] != pairs["friend"], "friendships", "both ids are the same")
+    pairs = tally.keep(pairs, ~pairs.duplicated(), "friendships", "the pair was listed already, one way or the other")
+    return pairs.sort_values(list(USER_COLUMNS), ignore_index=True)
+
+
+def _rows(ids: pd.Index, wanted: Any) -> Ints:
+    """The row of each wanted id, or -1."""
+    return ids.get_indexer(pd.Index(wanted, dtype="str")).astype(np.int32)
+
+
+def _catalogue(key: str, seen: Any, listed: pd.DataFrame | None, texts: Sequence[str], tally: Tally) -> pd.DataFrame:
+    """One row for each id that was seen or listed, with numbers in their order: `u2` before `u10`."""
+    table = pd.DataFrame({key: pd.Series(seen, dtype="str")})
+    if listed is not None:
+        listed = tally.keep(listed, listed[key].notna(), f"{key}s", "the id is empty").astype({key: "str"})
+        listed = tally.keep(listed, ~listed[key].duplicated(), f"{key}s", "an earlier row has the same id")
+        table = table.merge(listed, "outer", on=key)
+        if len(table) > len(listed):
+            tally.notes.append(f"The table of {key}s lacks {len(table) - len(listed):,} of the {len(table):,} {key}s.")
+    order = pd.DataFrame({"stem": table[key].str.rstrip("0123456789"), "size": table[key].str.len(), "id": table[key]})
+    table = table.loc[order.sort_values(["stem", "size", "id"]).index].reset_index(drop=True)
+    table = table.reindex(columns=list(dict.fromkeys([key, *texts, *table])))
+    return table.astype(dict.fromkeys(texts, "str")).fillna(dict.fromkeys(texts, ""))
+
+
+def _linked(table: pd.DataFrame, name: str, ids: Mapping[str, pd.Index], tally: Tally) -> pd.DataFrame:
+    rows = {column: _rows(ids[column], table[column]) for column in ids if column in table}
+    known = np.all([np.ones(len(table), bool), *(row >= 0 for row in rows.values())], axis=0)
+    return tally.keep(table.assign(**rows), known, name, "an id is not in the data").reset_index(drop=True)
+
+
+def _history(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> pd.DataFrame:
+    log = _each_pair_once(log, tally)
+    if "time" in log:
+        order = log["time"]
+        if order.hasnans:
+            tally.notes.append(f"Interactions with no time count as the oldest: {order.isna().sum():,} of them.")
+    elif "count" in log:
+        order = log["count"]
+        tally.notes.append("There are no times, so a history runs from the lowest count to the highest.")
+    else:
+        order = log.index.to_series()
+        tally.notes += ["There are no times, so a history is in the order of its rows."] * bool(len(log))
+    log = log.iloc[np.lexsort((order.fillna(-np.inf), log["user"]))]
+    history = pd.DataFrame({"user": log["user"], "item": log["item"], "liking": _liking(log, scale, tally)})
+    return history.astype({"liking": np.float32}).reset_index(drop=True)
+
+
+def _each_pair_once(log: pd.DataFrame, tally: Tally) -> pd.DataFrame:
+    """By user and item: the latest time, the latest rating and the sum of the counts."""
+    pair = log["user"].to_numpy(np.int64) << 32 | log["item"].to_numpy()
+    order = np.argsort(pair, kind="stable")
+    log, pair = log.reset_index(drop=True).iloc[order], pair[order]
+    repeats = int((pair[1:] == pair[:-1]).sum())
+    if not repeats:
+        return log
+    tally.notes.append(f"Merged {repeats:,} of {len(log):,} interactions into a later one of the same user and item.")
+    if "time" in log:
+        log = log.iloc[np.lexsort((log["time"].fillna(-np.inf), pair))]
+    groups = log.groupby(pair, sort=False)
+    merged = groups.last().set_axis(log.index[np.append(pair[1:] != pair[:-1], True)])
+    return merged.assign(count=groups["count"].sum(min_count=1).to_numpy()) if "count" in log else merged
+
+
+def _liking(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> Floats | float:
+    if "rating" in log and log["rating"].notna().any():
+        lowest, highest = log["rating"].min(), log["rating"].max()
+        low, high = scale or (lowest, highest)
+        if lowest < low or highest > high:
+            raise InputError(
+                f"The ratings run from {lowest:g} to {highest:g}, beyond the scale of {low:g} to {high:g}. "
+                "Correct them, or set data.rating_scale."
+            )
+        if low < high:
+            tally.notes.append(f"Ratings are read on a scale from {low:g} to {high:g}.")
+            return ((log["rating"] - low) / (high - low)).to_numpy()
+        tally.notes.append(f"Every rating is {low:g}, so the interactions are read as unrated.")
+    if "count" in log and log["count"].nunique() > 1:
+        tally.notes.append("Counts are ranked within each user, from neutral to best liked.")
+        # To play something at all is no sign of dislike, so counts fill only the upper half of the scale.
+        return 0.5 + 0.5 * log.groupby("user")["count"].rank(pct=True).to_numpy()
+    return np.nan
