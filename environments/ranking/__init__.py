@@ -9,6 +9,8 @@ RANKERS = {
     "item_knn": "environments.ranking.neighbours:ItemKNN",
     "als": "environments.ranking.factors:ALS",
     "bpr": "environments.ranking.bpr:BPR",
+    "sequential": "environments.ranking.sequential:Transitions",
+    "sasrec": "environments.ranking.sasrec:SASRec",
 }
 
 __all__ = ["RANKERS", "Ranker", "RankerConfig"]
