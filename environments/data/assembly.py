@@ -34,19 +34,22 @@ def assemble(
     tally = Tally(notes)
     log = tally.keep(interactions, interactions[["user", "item"]].notna().all(axis=1), "interactions", "an id is empty")
     if "count" in log:
-        log = tally.keep(log, log["count"] != 0, "interactions", "the count is 0")
+        rated = log["rating"].notna() if "rating" in log else False
+        log = tally.keep(log, (log["count"] != 0) | rated, "interactions", "the count is 0")
+    if len(interactions) and not len(log):
+        raise InputError(f"No interaction is left. {tally.notes[-1]}")
     (user_rows, user_ids), (item_rows, item_ids) = pd.factorize(log["user"]), pd.factorize(log["item"])
     if users is not None and len(log):
         users = tally.keep(users, _rows(pd.Index(user_ids), users["user"]) >= 0, "users", "they have no interactions")
-    users = _catalogue("user", user_ids, users, ("profile",), tally)
-    items = _catalogue("item", item_ids, items, ITEM_TEXTS, tally)
-    ids = dict.fromkeys(USER_COLUMNS, pd.Index(users["user"])) | dict.fromkeys(ITEM_COLUMNS, pd.Index(items["item"]))
+    people = _catalogue("user", user_ids, users, ("profile",), tally)
+    catalogue = _catalogue("item", item_ids, items, ITEM_TEXTS, tally)
+    ids = _own_ids(USER_COLUMNS, people["user"]) | _own_ids(ITEM_COLUMNS, catalogue["item"])
     log = log.assign(user=_rows(ids["user"], user_ids)[user_rows], item=_rows(ids["item"], item_ids)[item_rows])
     history = _history(log, scale, tally)
     linked = {name: _linked(table, name, ids, tally) for name, table in (extras or {}).items()}
     friends = pd.DataFrame(columns=list(USER_COLUMNS)) if friendships is None else friendships
-    friends = friend_pairs(friends, users["user"], tally)
-    return Dataset(users, items, history, friends, linked, noun, "time" in log, tuple(tally.notes))
+    friends = friend_pairs(friends, people["user"], tally)
+    return Dataset(people, catalogue, history, friends, linked, noun, "time" in log, tuple(tally.notes))
 
 
 class Tally:
@@ -65,11 +68,18 @@ class Tally:
 
 def friend_pairs(friendships: pd.DataFrame, users: pd.Series, tally: Tally) -> pd.DataFrame:
     """Each friendship once, by row, whichever way round it was listed."""
-    linked = _linked(friendships, "friendships", dict.fromkeys(USER_COLUMNS, pd.Index(users)), tally)
+    linked = _linked(friendships, "friendships", _own_ids(USER_COLUMNS, users), tally)
+    if len(friendships) and not len(linked):
+        example = f"{friendships['user'].iloc[-1]!r}, and the users have ids such as {users.iloc[0]!r}"
+        raise InputError(f"No friendship is between two users of the data: it names {example}.")
     pairs = pd.DataFrame(np.sort(linked[list(USER_COLUMNS)].to_numpy(), axis=1), columns=list(USER_COLUMNS))
     pairs = tally.keep(pairs, pairs["user"] != pairs["friend"], "friendships", "both ids are the same")
     pairs = tally.keep(pairs, ~pairs.duplicated(), "friendships", "the pair was listed already, one way or the other")
     return pairs.sort_values(list(USER_COLUMNS), ignore_index=True)
+
+
+def _own_ids(columns: Sequence[str], ids: pd.Series) -> dict[str, pd.Index]:
+    return dict.fromkeys(columns, pd.Index(ids))
 
 
 def _rows(ids: pd.Index, wanted: Any) -> Ints:
@@ -81,11 +91,16 @@ def _catalogue(key: str, seen: Any, listed: pd.DataFrame | None, texts: Sequence
     """One row for each id that was seen or listed, with numbers in their order: `u2` before `u10`."""
     table = pd.DataFrame({key: pd.Series(seen, dtype="str")})
     if listed is not None:
-        listed = tally.keep(listed, listed[key].notna(), f"{key}s", "the id is empty").astype({key: "str"})
-        listed = tally.keep(listed, ~listed[key].duplicated(), f"{key}s", "an earlier row has the same id")
-        table = table.merge(listed, "outer", on=key)
-        if len(table) > len(listed):
-            tally.notes.append(f"The table of {key}s lacks {len(table) - len(listed):,} of the {len(table):,} {key}s.")
+        rows = tally.keep(listed, listed[key].notna(), f"{key}s", "the id is empty").astype({key: "str"})
+        rows = tally.keep(rows, ~rows[key].duplicated(), f"{key}s", "an earlier row has the same id")
+        table = table.merge(rows, "outer", on=key)
+        if lacking := len(table) - len(rows):
+            if lacking == len(seen):
+                raise InputError(
+                    f"The table of {key}s has none of the log's ids, such as {seen[0]!r}. Ids are text, so 007, 7 and "
+                    f"7.0 differ. If its ids are in another column, name that as data.columns.{key}."
+                )
+            tally.notes.append(f"The table of {key}s lacks {lacking:,} of the {len(seen):,} {key}s in the log.")
     order = pd.DataFrame({"stem": table[key].str.rstrip("0123456789"), "size": table[key].str.len(), "id": table[key]})
     table = table.loc[order.sort_values(["stem", "size", "id"]).index].reset_index(drop=True)
     table = table.reindex(columns=list(dict.fromkeys([key, *texts, *table])))
@@ -141,7 +156,8 @@ def _liking(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> F
                 "Correct them, or set data.rating_scale."
             )
         if low < high:
-            tally.notes.append(f"Ratings are read on a scale from {low:g} to {high:g}.")
+            unrated = f"; {missing:,} interactions have none" if (missing := log["rating"].isna().sum()) else ""
+            tally.notes.append(f"Ratings are read on a scale from {low:g} to {high:g}{unrated}.")
             return ((log["rating"] - low) / (high - low)).to_numpy()
         tally.notes.append(f"Every rating is {low:g}, so the interactions are read as unrated.")
     if "count" in log and log["count"].nunique() > 1:

@@ -4,39 +4,32 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from ..config import Config, PathText, locate
+from ..config import locate
 from ..dataset import Dataset
 from ..draws import Draws
 from ..errors import InputError
+from .afl import is_afl, read_afl
+from .agentcf import is_agentcf, read_agentcf
 from .demo import demo_world
 from .downloads import DOWNLOADS, download
-from .movielens import read_folder
+from .reading import Reading, read_files, with_friendships
+from .sampling import Sampling, core, sampled, starting_state
 
 DEMO = "demo"
+SHIPPED = {"demo-agents": Path(__file__).with_name("agents.jsonl")}
+NAMES = (DEMO, *SHIPPED, *DOWNLOADS)
 
 
-class Arrivals(Config):
-    total: int = Field(ge=1, description="Items held back from the starting catalogue and histories.")
-    per_round: int = Field(ge=1, description="How many of them arrive each round.")
-
-
-class DataConfig(Config):
-    source: str = Field(DEMO, description="`demo`, a known name, a folder or a file.")
-    users: int | None = Field(None, ge=1, description="Users to sample; all by default, 500 for the demo.")
-    items: int | None = Field(None, ge=1, description="Items to sample; all by default, 1,000 for the demo.")
-    history: int | None = Field(None, ge=0, description="Keep only each user's latest so many interactions.")
-    friendships: PathText | None = Field(None, description="A file with two columns of user ids.")
-    arrivals: Arrivals | None = Field(None, description="New items that arrive during the run.")
+class DataConfig(Reading, Sampling):
+    source: str = Field(DEMO, min_length=1, description=f"A folder, a file, or one of: {', '.join(NAMES)}.")
     noun: str | None = Field(None, description="What prompts call an item, such as `film`.")
-    seed: int | None = Field(None, ge=0, description="Draw the same sample or demo world for every seed.")
 
     @field_validator("source")
     @classmethod
     def _name_or_path(cls, source: str, info: ValidationInfo) -> str:
-        return source if source in (DEMO, "demo-agents") or source in DOWNLOADS else locate(source, info)
+        return source if source in NAMES else locate(source, info)
 
 
 class DataSource:
@@ -45,49 +38,40 @@ class DataSource:
 
     @cached_property
     def whole(self) -> Dataset:
-        """Everything in the source, before sampling."""
+        """Everything in the source, before filters and sampling."""
         source = self.config.source
         if source == DEMO:
             return self._demo(Draws(self.config.seed or 0))
-        path = download(source) if source in DOWNLOADS else Path(source)
-        path = Path(__file__).with_name("agents.jsonl") if source == "demo-agents" else path
+        path = download(source) if source in DOWNLOADS else SHIPPED.get(source, Path(source))
         if not path.exists():
-            names = ", ".join([DEMO, *DOWNLOADS])
-            raise InputError(f"The data source {path} does not exist. Give a folder, a file or one of: {names}.")
-        return read_folder(path, self.config.users)
+            raise InputError(
+                f"The data source {path} does not exist. Give a folder, a file or one of: {', '.join(NAMES)}."
+            )
+        for recognises, read in ((is_agentcf, read_agentcf), (is_afl, read_afl)):
+            if path.is_dir() and recognises(path):
+                return self._completed(read(path))
+        return read_files(path, self.config, self.config.users)
 
     def sample(self, seed: int) -> Dataset:
         config = self.config
         draws = Draws(seed if config.seed is None else config.seed)
-        dataset = self._demo(draws) if config.source == DEMO else self._subset(draws)
-        if config.history is not None:
-            latest = dataset.history.groupby("user").tail(config.history)
-            dataset = replace(dataset, history=latest.reset_index(drop=True))
-        if config.arrivals:
-            dataset = _hold_back(dataset, config.arrivals, draws)
+        dataset = self._core(self._demo(draws)) if config.source == DEMO else sampled(self._filtered, config, draws)
+        dataset = starting_state(dataset, config, draws)
         return replace(dataset, noun=config.noun) if config.noun else dataset
 
+    @cached_property
+    def _filtered(self) -> Dataset:
+        return self._core(self.whole)
+
+    def _core(self, dataset: Dataset) -> Dataset:
+        return core(dataset, self.config.min_per_user, self.config.min_per_item)
+
     def _demo(self, draws: Draws) -> Dataset:
-        return demo_world(self.config.users or 500, self.config.items or 1000, draws)
+        return self._completed(demo_world(self.config.users or 500, self.config.items or 1000, draws))
 
-    def _subset(self, draws: Draws) -> Dataset:
-        if self.config.users is None and self.config.items is None:
-            return self.whole
-        users, items = self.whole.shape
-        return self.whole.subset(
-            draws.sample(self.config.users or users, users, "sample users"),
-            draws.sample(self.config.items or items, items, "sample items"),
-        )
-
-
-def _hold_back(dataset: Dataset, arrivals: Arrivals, draws: Draws) -> Dataset:
-    size = len(dataset.items)
-    if arrivals.total >= size:
-        raise InputError(f"data.arrivals.total is {arrivals.total}, but there are only {size} items.")
-    arrival = np.zeros(size, np.int32)
-    late = draws.generator("arrivals").permutation(size)[: arrivals.total]
-    arrival[late] = 1 + np.arange(arrivals.total) // arrivals.per_round
-    history = dataset.history.loc[arrival[dataset.history["item"].to_numpy()] == 0].reset_index(drop=True)
-    # Appeal and vectors are settled first: a new item lacks a record, not qualities.
-    items = dataset.items.assign(arrival=arrival, appeal=dataset.appeal)
-    return replace(dataset, items=items, history=history, vectors=dataset.item_vectors)
+    def _completed(self, dataset: Dataset) -> Dataset:
+        """Of the keys for reading files, a source with its own reader takes `friendships` only."""
+        for key in ("item_file", "user_file", "header", "rating_scale"):
+            if getattr(self.config, key):
+                raise InputError(f"data.{key} does not apply to {self.config.source}. Remove it, or set data.source.")
+        return with_friendships(dataset, self.config)
