@@ -11,6 +11,7 @@ from ..environments.arrays import Ints, first_of_each
 from ..environments.config import Config
 from ..environments.draws import Draws
 from ..environments.graph import GraphKind
+from .planting import Plant
 
 LIKED = 4
 
@@ -22,6 +23,7 @@ class Propagation(Config):
     rewiring: float = Field(0.1, ge=0, le=1, description="Share of far links in a small world.")
     share_rate: float = Field(0.2, ge=0, le=1, description="Chance that a liked pick is passed on.")
     audience: Literal["one", "all"] = Field("one", description="How many of the teller's friends hear of it.")
+    plant: Plant | None = Field(None, description="Plant a taste, and measure its spread against a twin.")
 
     def word_of_mouth(self, picks: Picks, friends: sparse.csr_array, draws: Draws, round: int) -> tuple[Ints, Picks]:
         """Listeners, and the pick that each hears of. A user heeds one friend a round, which bounds memory."""

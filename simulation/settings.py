@@ -11,6 +11,7 @@ from ..agents.minds import LLMConfig, MindConfig
 from ..agents.recommender import CURATORS, RecommenderConfig
 from ..environments.config import Config, overridden
 from ..environments.data import DataConfig
+from ..environments.errors import InputError
 from ..environments.plugins import resolve
 from .display import Display
 from .interventions import Intervention
@@ -56,6 +57,8 @@ class Settings(Config):
             default = Settings.model_fields[block].get_default(call_default_factory=True)
             if block not in self.protocol.blocks and getattr(self, block) != default:
                 raise _refusal(f"the {self.protocol.kind} protocol does not use this block", block)
+        if self.propagation.plant and self.record.users is not None:
+            raise _refusal("a planted taste is traced through every user, so keep them all", "record.users")
         fix = "run with --model NAME, or set mind: {kind: llm, model: NAME}"
         if self.protocol.needs_language and not isinstance(self.mind, LLMConfig):
             raise _refusal(f"the {self.protocol.kind} protocol needs a language model: {fix}", "mind")
@@ -72,6 +75,21 @@ class Settings(Config):
             for key in step.set:  # with paths made absolute, as everywhere else
                 step.set[key] = reduce(lambda block, part: (block or {}).get(part), key.split("."), changed)
         return self
+
+
+def with_twins(arms: dict[str, Settings]) -> dict[str, Settings]:
+    """These arms, and before each that plants a taste its unplanted twin, unless that is among them."""
+    complete: dict[str, Settings] = {}
+    for name, settings in arms.items():
+        if (plant := settings.propagation.plant) and not plant.twin:
+            unplanted = settings.propagation.model_copy(update={"plant": plant.model_copy(update={"twin": True})})
+            twin, twin_name = settings.model_copy(update={"propagation": unplanted}), f"{name}-twin"
+            if twin_name in arms and arms[twin_name].dumped() != twin.dumped():
+                raise InputError(f"The arm '{twin_name}' is not the twin of '{name}': give it another name.")
+            if twin.dumped() not in [other.dumped() for other in arms.values() if other.propagation.plant]:
+                complete[twin_name] = twin
+        complete[name] = settings
+    return complete
 
 
 def _refusal(message: str, key: str) -> PydanticCustomError:

@@ -35,6 +35,10 @@ class PlatformConfig(ProtocolConfig):
             raise InputError(f"protocol.slate is {self.slate}, but the catalogue has only {len(dataset.items)} items.")
         if settings.propagation.graph == "file" and not len(dataset.friendships):
             raise InputError("propagation.graph is 'file', but these users have no friendships: set data.friendships.")
+        if plant := settings.propagation.plant:
+            plant.check(dataset, isinstance(settings.mind, LLMConfig))
+            if plant.round > self.rounds:
+                raise InputError(f"propagation.plant.round is {plant.round}, but there are {self.rounds} rounds.")
         for round in (0, *(step.round for step in settings.interventions)):
             if isinstance(mind := settings.at(round).mind, EmbeddingConfig):
                 mind.slot_curve(self.slate)

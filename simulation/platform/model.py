@@ -11,12 +11,13 @@ from mesa.agent import AgentSet
 from ...agents import RecommenderAgent
 from ...agents.gateway import Gateway
 from ...agents.memory import AgentKind, Channel, Ledger
-from ...agents.minds import Mind
+from ...agents.minds import EmbeddingMind, Mind
 from ...agents.offers import FAILED, Offer, Picks
 from ...environments.arrays import NO_ITEM, Ints, first_of_each
 from ...environments.dataset import Dataset
 from ...environments.graph import adjacency, friendships
 from ..display import shuffle
+from ..planting import PLANTING, Taste
 from ..settings import Settings
 from ..world import World
 from .config import PlatformConfig
@@ -47,6 +48,7 @@ class Simulation(World):
         self._pairs = friendships(graph.graph, graph.degree, graph.rewiring, self.dataset, self.draws)
         self._friends = adjacency(self._pairs, users)
         self.recorder.add("friendships", user=self._pairs[:, 0], friend=self._pairs[:, 1])
+        self.taste = graph.plant and Taste(graph.plant, self.mind, self.recorder)
         self._record_memories("user", np.arange(users))
         self._record_memories("item", np.arange(items))
 
@@ -68,6 +70,8 @@ class Simulation(World):
                 self._take_settings(self.settings.at(self.round))
             if step.round == self.round and step.shills:
                 self.recommender.log.add_accounts(step.shills.histories(self.dataset, self.draws, self.round))
+        if self.taste and self.taste.plant.round == self.round and not self.taste.plant.twin:
+            self._plant(self.taste)
 
     def active_users(self) -> AgentSet:
         visiting = self.protocol.visiting(self.dataset, self.draws, self.round)
@@ -176,6 +180,15 @@ class Simulation(World):
         self.recommender_mind: Mind = self.build_mind(now.recommender.mind or now.mind)
         self.recommender_mind.masked = now.display.mask_titles
 
+    def _plant(self, taste: Taste) -> None:
+        """The planted memory is a version of its own, from which the agent speaks in this round already."""
+        kind, agents = taste.plant.kind, taste.agents
+        for agent in agents.tolist():
+            self.mind.implant(kind, agent, taste.added_to(self.mind.recall(kind, agent)))
+        self.ledgers[kind].versions[agents] += 1
+        self._record_memories(kind, agents, PLANTING)
+        self.ledgers[kind].noted(agents)
+
     def _open(self, channel: Channel) -> bool:
         return channel in self.now.propagation.channels
 
@@ -184,6 +197,10 @@ class Simulation(World):
         source = by, sources, self.ledgers[by].versions[sources]
         self.recorder.influences(source, (of, targets, self.ledgers[of].versions[targets] + 1), channel)
 
-    def _record_memories(self, kind: AgentKind, agents: Ints) -> None:
+    def _record_memories(self, kind: AgentKind, agents: Ints, step: int = 0) -> None:
         agents = agents[self.recorder.detailed(kind, agents)]
-        self.recorder.memories((kind, agents, self.ledgers[kind].versions[agents]), self.mind.read(kind, agents))
+        versions, texts = (kind, agents, self.ledgers[kind].versions[agents]), self.mind.read(kind, agents)
+        if self.taste:
+            vectors = self.mind.memories[kind].current[agents] if isinstance(self.mind, EmbeddingMind) else None
+            texts = self.taste.test(versions, texts, vectors, step)
+        self.recorder.memories(versions, texts)
