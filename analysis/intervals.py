@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from ..environments.arrays import blocks
+
 KEYS = ["arm", "round", "metric", "group"]
 PUBLISHED = [*KEYS, "mean", "low", "high"]
 
@@ -22,10 +24,11 @@ def across_seeds(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired(metrics: pd.DataFrame, control: str) -> pd.DataFrame:
-    """Each other arm's values, less the control's under the same seed."""
+    """Each other arm's values, less the control's under the same seed, and in the same `case` if they have one."""
     is_control = metrics["arm"] == control
     baseline = metrics.loc[is_control].drop(columns="arm")
-    both = metrics.loc[~is_control].merge(baseline, on=["seed", "round", "metric", "group"], suffixes=("", "_0"))
+    shared = [key for key in ("seed", "round", "metric", "group", "case") if key in metrics]
+    both = metrics.loc[~is_control].merge(baseline, on=shared, suffixes=("", "_0"))
     return both.assign(value=both["value"] - both["value_0"]).drop(columns="value_0")
 
 
@@ -63,7 +66,15 @@ def bootstrap(values: Any, seed: int = 0, draws: int = 2000) -> tuple[float, flo
     values = np.asarray(values, float)
     if len(values) < 2:
         return np.nan, np.nan
-    generator = np.random.default_rng(seed)
-    means = [values[generator.integers(len(values), size=len(values))].mean() for _ in range(draws)]
-    low, high = np.quantile(means, [0.025, 0.975])
+    generator, batches = np.random.default_rng(seed), blocks(draws, max(1, (1 << 20) // len(values)))
+    means = [values[generator.integers(len(values), size=(b.stop - b.start, len(values)))].mean(1) for b in batches]
+    low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
     return float(low), float(high)
+
+
+def across_cases(scores: pd.DataFrame) -> pd.DataFrame:
+    """As `across_seeds`, for rows with a `case` and a `value`: the bounds are bootstrapped over cases, `seeds`
+    counts cases, and `p` is the t test's. A case that several seeds share counts once, with its mean."""
+    cases: Any = scores.dropna(subset="value").groupby([*KEYS, "case"], sort=False)["value"].mean().reset_index()
+    bounds = np.reshape([bootstrap(values) for _, values in cases.groupby(KEYS, sort=False)["value"]], (-1, 2))
+    return across_seeds(cases).assign(low=bounds[:, 0], high=bounds[:, 1])

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from .changes import intervention_rounds
 from .measures import ALL
 from .provenance import Provenance
 from .run import Run
@@ -118,14 +119,11 @@ def drift(
         if effects or meaning.neutral is not None:
             axes.axhline(0 if effects else meaning.neutral or 0, color=COLOURS[0], linewidth=0.8, linestyle="--")
         for round in intervention_rounds(run):
-            axes.axvline(round - 0.5, color="#999999", linewidth=0.8)
+            if round <= table["round"].max():
+                axes.axvline(round - 0.5, color="#999999", linewidth=0.8)
         remarks = (
             [group] * (group != ALL) + ["less the control"] * effects + ["dotted: uniform draws"] * bool(len(uniform))
         )
         axes.set_title(capitalised(meaning.label) + "".join(f" ({remark})" for remark in remarks))
         axes.set_xlabel(x)
     return figure
-
-
-def intervention_rounds(run: Run) -> list[int]:
-    return sorted({step["round"] for arm in run.manifest.arms.values() for step in arm.settings["interventions"]})

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..base import Analysis
+from ..changes import intervention_rounds
 from ..measures import ALL, Values
 from ..report.section import Section
 from ..run import WorldTables
-from ..wording import with_interval
+from ..wording import listed, with_interval
 from .meanings import MEANINGS
 from .popularity import concentration, slates
 from .position import POOLED, pools, position
 from .tastes import tastes
+from .unpredictability import unpredictability
 
 
 class PlatformAnalysis(Analysis):
@@ -27,14 +30,27 @@ class PlatformAnalysis(Analysis):
         yield from slates(world)
         yield from tastes(world)
         yield from position(world, [pool for pool in self.pools if pool.start <= world.rounds])
+        if world in self._unpredictability:
+            yield self._unpredictability[world]
+
+    @cached_property
+    def _unpredictability(self) -> dict[WorldTables, Values]:
+        arms = (list(worlds) for _, worlds in groupby(self.run.worlds, lambda world: world.arm))
+        return {world: values for worlds in arms for world, values in unpredictability(worlds).items()}
+
+    @property
+    def late_from(self) -> int:
+        """The second half, less any of it that comes before the first intervention."""
+        first = min(intervention_rounds(self.run), default=0)
+        return first if super().late_from < first <= self.last_round else super().late_from
 
     @cached_property
     def pools(self) -> list[range]:
         """The same in every world, so that arms and seeds can be compared: set by the design, not the outcome."""
         arms = {world.arm: world for world in self.run.worlds}.values()
         fewest = min(filter(None, map(_probes_per_round, arms)), default=0)
-        changes = [step["round"] for world in arms for step in world.settings["interventions"]]
-        changes += [world.rounds + 1 for world in self.run.worlds]
+        # Late means must rest on late rounds alone, so no pool spans their start either.
+        changes = [*intervention_rounds(self.run), self.late_from, *(world.rounds + 1 for world in self.run.worlds)]
         return pools(max(world.rounds for world in self.run.worlds), fewest, changes)
 
     def times(self, metrics: pd.DataFrame) -> Any:
@@ -54,6 +70,9 @@ class PlatformAnalysis(Analysis):
 
     def findings(self) -> list[str]:
         lines = super().findings()
+        measured = set(self.run.metrics.loc[self.run.metrics["group"] == ALL, "metric"].unique())
+        if missing := [self.meaning(metric).label for metric in self.headline if metric not in measured]:
+            lines.append(f"This run gives no overall value of {listed(missing, 'or')}.")
         if lift := self.late("top_slot_lift", self.run.control):
             stated = self.run.worlds[0].settings["mind"]["kind"] == "embedding"
             cause = " With the embedding mind, the slots' pull is an input." if stated else ""

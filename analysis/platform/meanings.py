@@ -9,6 +9,9 @@ MEANINGS = {
     "pick_gini": Meaning("pick Gini", "The same for picks. It is high whenever picks are few."),
     "exposure_gini_cumulative": Meaning("cumulative exposure Gini", "Exposure Gini since round 1."),
     "pick_gini_cumulative": Meaning("cumulative pick Gini", "Pick Gini since round 1."),
+    "unpredictability": Meaning(
+        "unpredictability", "Mean gap in an item's share of all picks so far, between two seeds on the same data."
+    ),
     "coverage": Meaning("coverage", "Share of the catalogue shown in a round."),
     "tail_share": Meaning("tail share", "Share of impressions outside the 20% of items most popular at the start."),
     "mean_popularity": Meaning("mean popularity shown", "Mean starting popularity of the items shown."),

@@ -25,15 +25,20 @@ def uniform_gini(draws: float, items: int) -> float:
     return float((1 - 1 / items) * ive([0, 1], 2 * draws / items).sum()) if draws else np.nan
 
 
+def by_round(world: WorldTables, table: Any) -> list[slice]:
+    """A table's rows in each round from 1."""
+    bounds = np.searchsorted(table["round"].to_numpy(), np.arange(1, world.rounds + 2))
+    return list(map(slice, bounds[:-1], bounds[1:]))
+
+
 def concentration(world: WorldTables) -> Iterator[Values]:
     """Ginis and `coverage`, each from 0 to 1, over the items that have arrived by that round."""
     exposure, arrival = world.table("exposure", ["round", "item", "shown", "picked"]), world.dataset.arrival
     rounds, items = np.arange(1, world.rounds + 1), exposure["item"].to_numpy()
-    bounds = np.searchsorted(exposure["round"].to_numpy(), np.arange(1, world.rounds + 2))
     for name, column in (("exposure", "shown"), ("pick", "picked")):
         amounts, total, rows = exposure[column].to_numpy(), np.zeros(len(arrival)), []
-        for round, start, end in zip(rounds, bounds, bounds[1:], strict=False):
-            counts = np.bincount(items[start:end], amounts[start:end], len(arrival))
+        for round, cells in enumerate(by_round(world, exposure), 1):
+            counts = np.bincount(items[cells], amounts[cells], len(arrival))
             total += counts
             counts, so_far = counts[arrival <= round], total[arrival <= round]
             rows.append((gini(counts), uniform_gini(counts.sum(), len(counts)), gini(so_far), (counts > 0).mean()))
@@ -71,13 +76,14 @@ def slates(world: WorldTables) -> Iterator[Values]:
 
     - `tail_share`, `repeat_share`: 0 to 1. The latter is among users who had a slate in the round before.
     - `mean_popularity`: in users of the starting history.
-    - `popularity_lift`: (shown - history) / history, each the group's mean popularity; -1 or more.
+    - `popularity_lift`: (shown - history) / history, each a mean over the group's users; -1 or more.
     - `pick_rate`: picks / (picks + declines). A failed decision is neither.
     """
     visits: Any = world.table("visits", ["round", "user", "shown", "picked", "repeats", "popularity", "in_tail"])
     sums, shown = ByGroup(world, visits), visits["shown"].to_numpy()
-    yield from sums.ratio("tail_share", visits["in_tail"], shown)
-    yield from sums.ratio("mean_popularity", visits["popularity"], shown)
+    if len(world.dataset.history):  # without one, the head would be the first fifth of the ids
+        yield from sums.ratio("tail_share", visits["in_tail"], shown)
+        yield from sums.ratio("mean_popularity", visits["popularity"], shown)
     yield from sums.ratio("repeat_share", visits["repeats"], shown * visits["repeats"].notna())
     yield from sums.ratio("pick_rate", visits["picked"].fillna(False), visits["picked"].notna())
     history = world.dataset.history_popularity[visits["user"].to_numpy()]

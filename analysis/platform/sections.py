@@ -1,7 +1,7 @@
 """The body of a platform run's report."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from . import figures
 if TYPE_CHECKING:
     from .analysis import PlatformAnalysis
 
-POPULARITY = ("pick_gini", "coverage", "mean_popularity", "repeat_share", "conformity")
+POPULARITY = ("pick_gini", "coverage", "mean_popularity", "repeat_share", "conformity", "unpredictability")
 USERS = ("pick_rate", "taste_drift", "homogenisation", "taste_entropy")
 
 
@@ -81,13 +81,19 @@ def _effects(analysis: "PlatformAnalysis") -> pd.DataFrame:
             "Arm": row["arm"],
             "Metric": analysis.meaning(row["metric"]).label,
             "Late difference": with_interval(row, signed=True),
-            "Verdict": ("higher" if row["mean"] > 0 else "lower") if row["clear"] else "no clear change",
+            "Verdict": _verdict(row),
             "Difference in slope": found.get((row["arm"], f"{row['metric']}_slope", "all"), ""),
             "Niche users": found.get((row["arm"], f"{row['metric']}_late", "niche"), ""),
             "Mainstream users": found.get((row["arm"], f"{row['metric']}_late", "mainstream"), ""),
         }
         for row in analysis.run.verdicts.to_dict("records")
     )
+
+
+def _verdict(row: Any) -> str:
+    if row["seeds"] < 2:
+        return "none from one seed"
+    return ("higher" if row["mean"] > 0 else "lower") if row["clear"] else "no clear change"
 
 
 def _position_notes(analysis: "PlatformAnalysis") -> list[str]:

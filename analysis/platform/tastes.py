@@ -11,7 +11,7 @@ from ...environments.dataset import USER_GROUPS
 from ...environments.draws import Draws
 from ..measures import Values, ratio
 from ..run import WorldTables
-from .popularity import ByGroup
+from .popularity import ByGroup, by_round
 
 PAIRS = 5000
 
@@ -30,7 +30,7 @@ def taste_drift(world: WorldTables) -> Iterator[Values]:
     drift: Any = world.table("drift", ["round", "user", "drift"])
     users, values = drift["user"].to_numpy(), drift["drift"].to_numpy(float)
     change, latest = np.empty(len(drift)), np.zeros(len(world.dataset.users))
-    for rows in _by_round(world, drift):
+    for rows in by_round(world, drift):
         change[rows] = values[rows] - latest[users[rows]]
         latest[users[rows]] = values[rows]
     sums, sizes = ByGroup(world, drift), np.bincount(world.dataset.user_groups, minlength=len(USER_GROUPS))
@@ -69,15 +69,10 @@ def taste_entropy(world: WorldTables, picks: Any) -> Values:
     names, categories = world.dataset.category_matrix
     users, items, size = picks["user"].to_numpy(), picks["item"].to_numpy(), len(world.dataset.users)
     counts, means = sparse.csr_array((size, len(names))), []
-    for rows in _by_round(world, picks):
+    for rows in by_round(world, picks):
         cells = categories[items[rows]].tocoo()
         counts = counts + sparse.csr_array((cells.data, (users[rows][cells.row], cells.col)), counts.shape)
         starts = counts.indptr[:-1][np.diff(counts.indptr) > 0]
         total, terms = (np.add.reduceat(values, starts) for values in (counts.data, xlogy(counts.data, counts.data)))
         means.append(ratio(np.maximum(0, np.log(total) - terms / total).sum() / np.log(2), len(starts)))
     return Values("taste_entropy", np.arange(1, world.rounds + 1), means)
-
-
-def _by_round(world: WorldTables, table: Any) -> list[slice]:
-    bounds = np.searchsorted(table["round"].to_numpy(), np.arange(1, world.rounds + 2))
-    return list(map(slice, bounds[:-1], bounds[1:]))

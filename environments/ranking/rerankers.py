@@ -50,10 +50,10 @@ class Reranker(ABC):
 
 
 class TailBoost(Reranker):
-    """Sorts by (1 - strength) x relevance + strength x (1 if the item is in the tail)."""
+    """Sorts by relevance + strength x (1 if the item is in the tail), so at 1 the tail comes first."""
 
     def rerank(self, candidates: Candidates, slate: int, strength: float) -> Ints:
-        worth = _blend(candidates.relevance, self.dataset.in_tail[candidates.items], strength)
+        worth = candidates.relevance + strength * (1 + 1e-9) * self.dataset.in_tail[candidates.items]
         return np.take_along_axis(candidates.items, np.argsort(-worth, axis=1, kind="stable")[:, :slate], 1)
 
 
