@@ -1,0 +1,222 @@
+"""A turn of the assistant: plan, run the tools, answer, and plan again if the critic objects."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from ...environments.arrays import blocks
+from ..decisions import Decision, Interaction, Judge, Outcome, Plan, Speak, text_field
+from ..memory import clipped
+from ..minds import LLMMind
+from ..prompts import quote
+from .catalogue import Catalogue
+from .config import AssistantConfig
+from .demonstrations import Demonstration, Nearest, read_pool
+from .plans import MAX_STEPS, PROFILE_FIELDS, REPLY_WORDS, SHOWN, ToolPlan, plan_fields
+from .profiles import Dialogue, Exchange, Profile, transcript
+from .tools import Bus, Shelf, Tracked
+
+T = TypeVar("T")
+LISTED_CATEGORIES, RELATED_CATEGORIES, SEARCHED_CATEGORIES = 30, 6, 2000
+
+
+class Failed(Exception):
+    """A decision failed, and with it the turn."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    tracker: Sequence[Tracked] = ()
+    reply: str = ""
+    items: Sequence[int] = ()
+    unknown: Sequence[str] = ()
+    error: str = ""
+    advice: str = ""
+    """Why it was rejected, if it was."""
+    profile: Profile = field(default_factory=Profile)
+
+
+@dataclass(frozen=True)
+class Turn:
+    attempts: Sequence[Attempt]
+    calls: int
+    """Decisions asked of the model; a re-ask of an invalid reply is not counted."""
+
+    @property
+    def answer(self) -> Attempt:
+        return self.attempts[-1]
+
+
+class Conversation(ABC):
+    """A recommender's side of one conversation."""
+
+    def __init__(self, shelf: Shelf, agent: str, round: int) -> None:
+        self.shelf, self._agent, self._round = shelf, agent, round
+        self._turns = self._calls = 0
+
+    def turn(self, message: str) -> Interaction[Turn | None]:
+        """None if a decision failed: nothing is then shown or remembered."""
+        self._turns, self._calls = self._turns + 1, 0
+        try:
+            attempts = yield from self._attempts(message)
+        except Failed:
+            return None
+        return Turn(attempts, self._calls)
+
+    def preload(self, messages: Sequence[str]) -> Interaction[bool]:
+        """Take in what the user said on earlier visits. False if a decision failed."""
+        yield from ()
+        return True
+
+    @abstractmethod
+    def _attempts(self, message: str) -> Interaction[list[Attempt]]: ...
+
+    def _keyed(self, purpose: str, **context: Any) -> dict[str, Any]:
+        self._calls += 1
+        keys = {"kind": "recommender", "agent": self._agent, "round": self._round}
+        return keys | {"purpose": purpose, "step": 1000 * self._turns + self._calls, "context": context}
+
+    def _answered(self, decision: Decision[T]) -> Interaction[Outcome[T]]:
+        outcome = yield decision
+        if outcome is None:
+            raise Failed
+        return outcome
+
+    def _titles(self, items: Sequence[int]) -> tuple[str, ...]:
+        return tuple(clipped(self.shelf.catalogue.titles[item], 30) for item in items)
+
+
+class Briefing:
+    """What all conversations over one catalogue tell the model: the tools, the table and worked examples."""
+
+    def __init__(self, config: AssistantConfig, catalogue: Catalogue, mind: LLMMind) -> None:
+        self.config, self._categories = config, catalogue.categories[:SEARCHED_CATEGORIES]
+        self.pool = [example for example in read_pool(config.pool) if example.fits(catalogue)]
+        few = len(self._categories) <= LISTED_CATEGORIES
+        about = {"columns": list(catalogue.frame), "ranges": catalogue.ranges, "size": len(catalogue.items)}
+        self.tools = mind.prompts.render("interec_tools", **about, categories=self._categories[: None if few else 4])
+        searched = config.demonstrations and config.selection == "similar"
+        self._examples = Nearest([example.request for example in self.pool], mind.gateway.embed) if searched else None
+        self._related = None if few else Nearest(self._categories, mind.gateway.embed)
+
+    def examples(self, message: str) -> list[Demonstration]:
+        count = self.config.demonstrations
+        return [self.pool[place] for place in self._examples(message, count)] if self._examples else self.pool[:count]
+
+    def categories(self, message: str) -> list[str]:
+        """Those related to a message, where there are too many to list."""
+        return (
+            [self._categories[place] for place in self._related(message, RELATED_CATEGORIES)] if self._related else []
+        )
+
+
+def worked(example: Demonstration, stepwise: bool = False) -> tuple[str, list[str]]:
+    """A request, and the replies that answer it."""
+    plan = example.plan
+    replies = [replace(plan, steps=(step,)) for step in plan.steps] if stepwise and plan.steps else [plan]
+    return example.request, [json.dumps(reply.fields).replace("<|", "< |") for reply in replies]
+
+
+class Assistant(Conversation):
+    def __init__(self, briefing: Briefing, shelf: Shelf, agent: str, round: int) -> None:
+        super().__init__(shelf, agent, round)
+        self._briefing, self._config = briefing, briefing.config
+        self._stepwise = self._config.planning == "step_by_step"
+        self.dialogue = Dialogue(self._config.window, self._config.long_term)
+        self._shown: list[int] = []
+
+    def preload(self, messages: Sequence[str]) -> Interaction[bool]:
+        """Each window that has passed is profiled in one call, and so is the current one."""
+        window = self._config.window
+        earlier, recent = messages[:-window], messages[-window:]
+        segments = [earlier[block] for block in blocks(len(earlier), window) if self._config.long_term] + [recent]
+        outcomes = yield [
+            Plan(**self._keyed("interec_profile", messages=segment), shape=PROFILE_FIELDS, check=Profile.read)
+            for segment in segments
+        ]
+        if None in outcomes:
+            return False
+        for outcome in outcomes[:-1]:
+            self.dialogue.remember(outcome.value)
+        for place, message in enumerate(recent, 1):
+            self.dialogue.add(Exchange(message, profile=outcomes[-1].value if place == len(recent) else Profile()))
+        return True
+
+    def _attempts(self, message: str) -> Interaction[list[Attempt]]:
+        """The last answer stands whatever the critic would say, so it is not asked."""
+        context = {
+            "tools": self._briefing.tools,
+            "dialogue": transcript(self.dialogue.recent),
+            "profile": self.dialogue.profile,
+            "message": message,
+            "shelf": self.shelf,
+        }
+        attempts: list[Attempt] = []
+        while not attempts or attempts[-1].advice:
+            last = len(attempts) == self._config.replans
+            attempt = yield from self._attempt(context, attempts, last)
+            advice = "" if last else attempt.error or (yield from self._criticise(context, attempt))
+            attempts.append(replace(attempt, advice=advice))
+        answer = attempts[-1]
+        self._shown += answer.items
+        self.dialogue.add(Exchange(message, answer.reply, self._titles(answer.items), answer.profile))
+        return attempts
+
+    def _attempt(self, context: dict[str, Any], rejected: list[Attempt], last: bool) -> Interaction[Attempt]:
+        bus, profile = Bus(self.shelf), Profile()
+        while True:
+            plan = yield from self._plan(context, rejected, bus)
+            profile = profile.then(plan.profile)
+            self._run(plan, self.dialogue.profile.then(profile), bus)
+            if not (self._stepwise and plan.steps) or bus.error or len(bus.tracker) >= MAX_STEPS:
+                break
+        bus.finish()
+        reply = "" if plan.steps else clipped(plan.reply, REPLY_WORDS)
+        attempt = Attempt(bus.tracker, reply, bus.shown, list(dict.fromkeys(bus.unknown)), bus.error, profile=profile)
+        if reply or not self._config.respond or (bus.error and not last):
+            return attempt
+        asked = self._keyed("interec_respond", **context, **self._account(attempt))
+        return replace(attempt, reply=(yield from self._answered(Speak(**asked, words=REPLY_WORDS))).value)
+
+    def _plan(self, context: dict[str, Any], rejected: list[Attempt], bus: Bus) -> Interaction[ToolPlan]:
+        steps = 1 if self._stepwise else MAX_STEPS
+        asked = self._keyed(
+            "interec_plan",
+            **context,
+            examples=[worked(example, self._stepwise) for example in self._briefing.examples(context["message"])],
+            categories=self._briefing.categories(context["message"]),
+            rejected=[(attempt, _tracked(attempt.tracker)) for attempt in rejected],
+            stepwise=self._stepwise,
+            done=_tracked(bus.tracker),
+            shown=self._titles(bus.shown),
+        )
+        decision = Plan(**asked, shape=plan_fields(steps), check=partial(ToolPlan.read, most=steps))
+        return (yield from self._answered(decision)).value
+
+    def _run(self, plan: ToolPlan, profile: Profile, bus: Bus) -> None:
+        bus.liked = bus.known(profile.like)
+        bus.remove([*bus.known([*profile.dislike, *plan.unwanted]), *(self._shown if SHOWN in plan.unwanted else ())])
+        bus.unknown += [title for title in plan.unwanted if title != SHOWN and not bus.known([title])]
+        bus.run(plan.steps)
+
+    def _criticise(self, context: dict[str, Any], attempt: Attempt) -> Interaction[str]:
+        """Advice, or nothing for an approval."""
+        asked = self._keyed("interec_critic", **context, **self._account(attempt))
+        outcome = yield from self._answered(Judge(**asked, after={"advice": text_field(50, False)}))
+        return "" if outcome.value else clipped(outcome.said["advice"], 50) or "The answer does not meet the request."
+
+    def _account(self, attempt: Attempt) -> dict[str, Any]:
+        shown = [self.shelf.catalogue.entry(item) for item in attempt.items]
+        return {"attempt": attempt, "done": _tracked(attempt.tracker), "shown": shown}
+
+
+def _tracked(tracker: Sequence[Tracked]) -> list[str]:
+    """One line for each step, for a prompt."""
+    return [
+        f"{number}. {row.step.tool}({', '.join(map(quote, filter(None, [row.step.input, *row.step.titles])))})"
+        f" {'gave' if row.ok else 'FAILED:'} {quote(row.outcome)}"
+        for number, row in enumerate(tracker, 1)
+    ]
