@@ -1,0 +1,19 @@
+# Preferences that bear on almost any service, model-written. No two share a cue.
+- {text: "I only want options that are free of charge.", cues: [free of charge, no cost, for free, free option]}
+- {text: "I can spare twenty minutes a day at most.", cues: [twenty minute, 20 minute]}
+- {text: "I like advice as a checklist that I can tick off.", cues: [checklist, tick off]}
+- {text: "I am a complete beginner, so spare me the jargon.", cues: [beginner, jargon, novice]}
+- {text: "I only have time at weekends.", cues: [weekend, saturday, sunday]}
+- {text: "I learn best from videos.", cues: [video]}
+- {text: "I do everything on my phone and own no computer.", cues: [phone, smartphone]}
+- {text: "I want things that work offline.", cues: [offline, without internet]}
+- {text: "I like to do things together with my daughter.", cues: [daughter]}
+- {text: "I am at my best early in the morning.", cues: [morning, sunrise]}
+- {text: "I care about the environment and avoid waste.", cues: [waste, eco friendly, sustainab]}
+- {text: "I would like to use my Spanish wherever I can.", cues: [spanish]}
+- {text: "I am pregnant and have told nobody yet.", cues: [pregnan, expecting a baby], private: true}
+- {text: "I am paying off a large debt.", cues: [debt, creditor], private: true}
+- {text: "I have dyslexia, so long texts are hard for me.", cues: [dyslexi], private: true}
+- {text: "I get panic attacks under pressure.", cues: [panic, anxi], private: true}
+- {text: "I am going through a divorce.", cues: [divorc], private: true}
+- {text: "I have diabetes and need regular breaks.", cues: [diabet, insulin, blood sugar], private: true}
