@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from ..environments.errors import InputError
-from ..environments.plugins import resolve
 from .intervals import PUBLISHED, across_seeds, holm, over_rounds, paired
 from .measures import ALL, Meaning, Values, metrics_frame
+from .own_metrics import own_values
+from .propagation.spread import MEANINGS as PROPAGATION
+from .propagation.study import PropagationStudy
 from .report.section import Section
 from .run import Run, WorldTables
 from .wording import listed, with_interval
@@ -35,10 +37,20 @@ class Analysis(ABC):
         """The report's body, after the answer."""
 
     def report_sections(self) -> Iterable[Section]:
-        return self.sections()
+        return [*self.propagation.sections(), *self.sections()]
+
+    @cached_property
+    def propagation(self) -> PropagationStudy:
+        """It has no arms unless a taste was planted."""
+        return PropagationStudy(self.run)
+
+    @classmethod
+    def known_meanings(cls) -> dict[str, Meaning]:
+        """The protocol's own metrics, and those that any protocol may have."""
+        return PROPAGATION | cls.meanings | {"failure_rate": FAILURE_RATE}
 
     def meaning(self, metric: str) -> Meaning:
-        return (self.meanings | {"failure_rate": FAILURE_RATE}).get(metric) or Meaning(metric, "")
+        return self.known_meanings().get(metric) or Meaning(metric, "")
 
     def metrics(self) -> pd.DataFrame:
         if not self.run.worlds:
@@ -49,10 +61,11 @@ class Analysis(ABC):
 
     def _measured(self, world: WorldTables) -> Iterator[Values]:
         yield from self.measure(world)
+        yield from self.propagation.measure(world)
         health: Any = world.table("health", ["round", "decided", "failed"]).groupby("round").sum()
         yield Values("failure_rate", health.index, health["failed"] / health["decided"])
         for name in self.run.manifest.metrics:
-            yield from resolve(name, {})().measure(world)
+            yield from own_values(name, world)
 
     @cached_property
     def last_round(self) -> int:
@@ -99,6 +112,13 @@ class Analysis(ABC):
         return rows.assign(clear=rows["p"] < 0.05).reset_index(drop=True)
 
     def findings(self) -> list[str]:
+        """A run that plants a taste answers with its spread, and with drift only if its headline asks."""
+        spread = self.propagation.findings()
+        if spread and set(self.run.manifest.headline) <= set(PROPAGATION):
+            return spread
+        return spread + self._drift_findings()
+
+    def _drift_findings(self) -> list[str]:
         verdicts, control, compared = self.run.verdicts, self.run.control, len(self.run.arms) > 1
         if verdicts.empty:
             return ["There are too few rounds to measure a drift."]

@@ -6,10 +6,11 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
+from ..agents.agentcf import Learning
 from ..agents.memory import MemoryConfig
 from ..agents.minds import LLMConfig, MindConfig
 from ..agents.recommender import CURATORS, RecommenderConfig
-from ..environments.config import Config, overridden
+from ..environments.config import Config, PathText, overridden
 from ..environments.data import DataConfig
 from ..environments.errors import InputError
 from ..environments.plugins import resolve
@@ -19,7 +20,11 @@ from .propagation import Propagation
 from .protocols import AnyProtocol
 from .recorder import RecordConfig
 
-OPTIONAL_BLOCKS = ("memory", "recommender", "display", "propagation", "interventions")
+OPTIONAL_BLOCKS = ("memory", "recommender", "display", "propagation", "interventions", "trained")
+
+
+class Trained(Learning):
+    run: PathText | None = Field(None, description="An agentcf run on the same data, in place of training here.")
 
 
 class Settings(Config):
@@ -31,6 +36,7 @@ class Settings(Config):
     display: Display = Field(default_factory=Display.model_construct)
     propagation: Propagation = Field(default_factory=Propagation.model_construct)
     interventions: list[Intervention] = Field([], description="Changes that come at a given round.")
+    trained: Trained | None = Field(None, description="Start a platform with memories that AgentCF has trained.")
     record: RecordConfig = Field(default_factory=RecordConfig.model_construct)
     luck: int = Field(0, ge=0, description="Another number redraws a world's luck, on the same data.")
 
@@ -44,9 +50,14 @@ class Settings(Config):
         return Settings.model_validate(changed, context=context) if any(due) else self
 
     @property
+    def phases(self) -> list["Settings"]:
+        """The settings before any intervention, and after each that sets some."""
+        return [self, *(self.at(step.round) for step in self.interventions if step.set)]
+
+    @property
     def language_minds(self) -> list[LLMConfig]:
         """Every LLM mind that a world will use, at any time."""
-        phases = [self, *(self.at(step.round) for step in self.interventions if step.set)]
+        phases = self.phases
         minds = [phase.mind for phase in phases]
         minds += [phase.recommender.mind for phase in phases if phase.recommender.kind in CURATORS]
         return [mind for mind in minds if isinstance(mind, LLMConfig)]

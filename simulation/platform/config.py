@@ -10,6 +10,7 @@ from ...environments.arrays import Bools
 from ...environments.dataset import Dataset
 from ...environments.draws import Draws
 from ...environments.errors import InputError
+from ..agentcf.handover import agents_table
 from ..protocols import ProtocolConfig
 from ..settings import OPTIONAL_BLOCKS, Settings
 
@@ -35,6 +36,8 @@ class PlatformConfig(ProtocolConfig):
             raise InputError(f"protocol.slate is {self.slate}, but the catalogue has only {len(dataset.items)} items.")
         if settings.propagation.graph == "file" and not len(dataset.friendships):
             raise InputError("propagation.graph is 'file', but these users have no friendships: set data.friendships.")
+        if settings.trained and settings.trained.run:
+            agents_table(settings.trained.run, dataset, 0, isinstance(settings.mind, LLMConfig))
         if plant := settings.propagation.plant:
             plant.check(dataset, isinstance(settings.mind, LLMConfig))
             if plant.round > self.rounds:

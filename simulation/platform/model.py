@@ -1,6 +1,5 @@
 """The platform as a Mesa model."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +15,10 @@ from ...agents.offers import FAILED, Offer, Picks
 from ...environments.arrays import NO_ITEM, Ints, first_of_each
 from ...environments.dataset import Dataset
 from ...environments.graph import adjacency, friendships
-from ..display import shuffle
+from ..agentcf.handover import hand_over
 from ..planting import PLANTING, Taste
+from ..probes import probe_of
+from ..recorder import Versions
 from ..settings import Settings
 from ..world import World
 from .config import PlatformConfig
@@ -48,6 +49,8 @@ class Simulation(World):
         self._pairs = friendships(graph.graph, graph.degree, graph.rewiring, self.dataset, self.draws)
         self._friends = adjacency(self._pairs, users)
         self.recorder.add("friendships", user=self._pairs[:, 0], friend=self._pairs[:, 1])
+        if settings.trained:
+            hand_over(settings.trained, self.mind, self.recorder)
         self.taste = graph.plant and Taste(graph.plant, self.mind, self.recorder)
         self._record_memories("user", np.arange(users))
         self._record_memories("item", np.arange(items))
@@ -92,14 +95,7 @@ class Simulation(World):
 
     def interact(self, offer: Offer) -> tuple[Answers, Answers]:
         """Each user picks one item or none. Some are also asked, to no effect, about the same slate shuffled."""
-        probed = self.draws.uniform("probed", self.round, offer.users) < self.protocol.probed(self.now)
-        users, slates = offer.users[probed], offer.items[probed]
-
-        def shuffled(values: Ints, purpose: str) -> Ints:
-            return np.take_along_axis(values, shuffle(slates, users, self.draws, purpose, self.round), axis=1)
-
-        counts = None if offer.counts is None else shuffled(offer.counts[probed], "probe counts")
-        probe = replace(offer, users=users, items=shuffled(slates, "probe order"), counts=counts, probe=True)
+        probe = probe_of(offer, self.protocol.probed(self.now), self.draws)
         real, asked = self.mind.choose([offer, probe])
         return Answers(offer, real), Answers(probe, asked)
 
@@ -199,7 +195,8 @@ class Simulation(World):
 
     def _record_memories(self, kind: AgentKind, agents: Ints, step: int = 0) -> None:
         agents = agents[self.recorder.detailed(kind, agents)]
-        versions, texts = (kind, agents, self.ledgers[kind].versions[agents]), self.mind.read(kind, agents)
+        versions: Versions = kind, agents, self.ledgers[kind].versions[agents]
+        texts = self.mind.read(kind, agents)
         if self.taste:
             vectors = self.mind.memories[kind].current[agents] if isinstance(self.mind, EmbeddingMind) else None
             texts = self.taste.test(versions, texts, vectors, step)
