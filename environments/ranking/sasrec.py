@@ -31,7 +31,7 @@ class SASRec(SequentialRanker):
     fitted = (*SequentialRanker.fitted, "parameters")
 
     WIDTH, DROPOUT, RATE, DECAY, BATCH, NEGATIVES = 64, 0.5, 0.003, 0.1, 256, 256
-    FIRST_EPOCHS, LATER_EPOCHS = 30, 1
+    FIRST_EPOCHS, LATER_EPOCHS = 60, 1
 
     def __init__(self, config: RankerConfig, dataset: Dataset, draws: Draws) -> None:
         super().__init__(config, dataset, draws)

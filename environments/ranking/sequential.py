@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from ..arrays import NO_ITEM, Floats, Ints, first_of_each
+from ..arrays import NO_ITEM, Floats, Ints
 from ..dataset import Dataset
 from ..draws import Draws
 from .base import Ranker, RankerConfig
@@ -70,24 +70,22 @@ class SequentialRanker(Ranker):
 
 
 class Transitions(SequentialRanker):
-    """Counts how often one item comes soon after another; near steps, and a user's latest items, count most."""
+    """Counts how often one item comes within `WINDOW` steps after another. A user's latest items count most."""
 
     fitted = (*SequentialRanker.fitted, "follows", "totals")
 
-    STEP_DECAY, RECENCY_DECAY, BACKWARDS, DAMPING = 0.8, 0.8, 0.5, 0.25
+    RECENCY_DECAY, DAMPING = 0.5, 0.25
 
     def learn(self, weights: Floats, round: int) -> None:
         size = len(self.dataset.items)
         self.totals = np.bincount(self.items, weights, size).astype(np.float32)
-        counts = sparse.csr_array((size, size), dtype=np.float32)
+        follows = sparse.csr_array((size, size), dtype=np.float32)
         for step in range(1, WINDOW + 1):
             later = step + np.flatnonzero(self.accounts[step:] == self.accounts[:-step])
-            pairs = self.items[later - step], self.items[later]
-            counts += sparse.csr_array((weights[later] * self.STEP_DECAY ** (step - 1), pairs), (size, size))
-        counts = sparse.coo_array(counts + self.BACKWARDS * counts.T)
-        strengths = counts.data / (self.totals[counts.row] ** 0.5 * self.totals[counts.col] ** self.DAMPING)
-        kept = first_of_each(counts.row, -strengths, self.config.neighbours)
-        self.follows = sparse.csr_array((strengths[kept], (counts.row[kept], counts.col[kept])), (size, size))
+            follows += sparse.csr_array((weights[later], (self.items[later - step], self.items[later])), (size, size))
+        # A popular item leads to everything, and follows everything.
+        sources, targets = (sparse.diags_array(np.maximum(self.totals, 1) ** -power) for power in (0.5, self.DAMPING))
+        self.follows = sparse.csr_array(sources @ follows @ targets)
 
     def next_scores(self, windows: Ints) -> Floats:
         rows, places = np.nonzero(windows != NO_ITEM)
