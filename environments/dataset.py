@@ -136,9 +136,11 @@ class Dataset:
         """Unit vectors from the items' texts or, where most have none, from the log."""
         if self.vectors is not None:
             return self.vectors
-        if np.mean([bool(text) for text in self.item_texts]) > 0.5:
-            return text_vectors(self.item_texts)
-        return log_vectors(self.consumed)
+        return text_vectors(self.item_texts) if self._has_texts else log_vectors(self.consumed)
+
+    @property
+    def _has_texts(self) -> bool:
+        return 2 * sum(map(bool, self.item_texts)) > len(self.items)
 
     @cached_property
     def user_tastes(self) -> Floats:
@@ -147,6 +149,15 @@ class Dataset:
             return self.tastes
         weights = np.nan_to_num(self.history["liking"].to_numpy(np.float32), nan=1.0)
         return unit(self._matrix(weights) @ self.item_vectors)
+
+    @cached_property
+    def public(self) -> Self:
+        """What a platform can know: neither the true tastes nor the true appeal."""
+        return replace(self, tastes=None, items=self.items.drop(columns="appeal", errors="ignore"))
+
+    def with_history(self, history: pd.DataFrame) -> Self:
+        """For a held-out split. Vectors that came from the log are dropped, or they would give the rest away."""
+        return replace(self, history=history.reset_index(drop=True), vectors=self.vectors if self._has_texts else None)
 
     def subset(self, users: Ints, items: Ints) -> Self:
         """Keep these rows, given in ascending order."""
