@@ -8,39 +8,37 @@ import pandas as pd
 from ..dataset import Dataset
 from ..errors import InputError
 from .assembly import assemble
-from .cells import Column, Spelling
-from .columns import Columns, Kind
-from .files import File, read_table
+from .columns import ITEMS, Kind
+from .files import File
+from .layouts import Layout, file_at
+from .reading import Reader, Reading
 
-_CASES = Kind({"user": ("userid",), "before": ("itemidlist",), "item": ("itemid",)}, ("user", "before", "item"))
-_ITEMS = Kind({"item": ("itemid",), "title": ("title",), "categories": ("category",)}, ("item", "title", "categories"))
-_NEGATIVES = Kind({"user": ("user",), "item": ("item",)}, ("user", "item"))
+_CASES = Kind({"user": ("userid",), "before": ("itemidlist",), "last": ("itemid",)}, ("user", "before", "last"))
+_NEGATIVES = Kind({"user": ("user",), "negatives": ("negatives",)}, ("user", "negatives"))
 
 
 def is_agentcf(folder: Path) -> bool:
     return any(file.with_suffix(".test.inter").exists() for file in folder.glob("*.random"))
 
 
-def read_agentcf(folder: Path) -> Dataset:
+def read_agentcf(folder: Path, reading: Reading) -> Dataset:
     """A test case lists a user's whole history, so the training and validation files add nothing."""
     listed, catalogues = sorted(folder.glob("*.random")), sorted(folder.glob("*.item"))
     if len(listed) != 1 or len(catalogues) != 1:
         raise InputError(f"{folder} should hold one of AgentCF's samples: one .random file and one .item file.")
-    cases = _texts(File(listed[0].with_suffix(".test.inter"), quoted=False), _CASES)
-    log = _one_item_a_row(cases["user"], cases["before"] + " " + cases["item"])
-    negatives = _texts(File(listed[0], _NEGATIVES.needed, quoted=False), _NEGATIVES)
-    items = _texts(File(catalogues[0], quoted=False), _ITEMS).fillna("")
+    reader = Reader(reading, Layout({}))
+    cases = reader.read(File(listed[0].with_suffix(".test.inter")), _CASES)
+    log = _one_item_a_row(cases["user"], cases["before"].fillna("") + " " + cases["last"])
+    negatives = reader.read(File(listed[0], _NEGATIVES.needed), _NEGATIVES)
+    items = reader.read(file_at(catalogues[0]), ITEMS)
+    titles = {"title": items["title"].map(html.unescape, na_action="ignore")} if "title" in items else {}
     return assemble(
         log.assign(time=log.index),
-        items.assign(title=items["title"].map(html.unescape), categories=items["categories"].str.replace("; ", "|")),
-        extras={"negatives": _one_item_a_row(negatives["user"], negatives["item"])},
+        items.assign(**titles),
+        extras={"negatives": _one_item_a_row(negatives["user"], negatives["negatives"])},
         noun="CD" if catalogues[0].stem.startswith("CD") else "product",
+        notes=reader.tally.notes,
     )
-
-
-def _texts(file: File, kind: Kind) -> pd.DataFrame:
-    table = read_table(file, kind, Columns())
-    return pd.DataFrame({role: Column(table, place, Spelling()).texts() for role, (place,) in table.roles.items()})
 
 
 def _one_item_a_row(users: pd.Series, items: pd.Series) -> pd.DataFrame:

@@ -33,6 +33,7 @@ def assemble(
     """
     tally = Tally(notes)
     log = tally.keep(interactions, interactions[["user", "item"]].notna().all(axis=1), "interactions", "an id is empty")
+    log = log.drop(columns=[name for name in ("rating", "count", "time") if name in log and not log[name].count()])
     if "count" in log:
         rated = log["rating"].notna() if "rating" in log else False
         log = tally.keep(log, (log["count"] != 0) | rated, "interactions", "the count is 0")
@@ -42,6 +43,7 @@ def assemble(
     if users is not None and len(log):
         users = tally.keep(users, _rows(pd.Index(user_ids), users["user"]) >= 0, "users", "they have no interactions")
     people = _catalogue("user", user_ids, users, ("profile",), tally)
+    people = people.fillna({"activity": 1.0})
     catalogue = _catalogue("item", item_ids, items, ITEM_TEXTS, tally)
     ids = _own_ids(USER_COLUMNS, people["user"]) | _own_ids(ITEM_COLUMNS, catalogue["item"])
     log = log.assign(user=_rows(ids["user"], user_ids)[user_rows], item=_rows(ids["item"], item_ids)[item_rows])
@@ -70,8 +72,11 @@ def friend_pairs(friendships: pd.DataFrame, users: pd.Series, tally: Tally) -> p
     """Each friendship once, by row, whichever way round it was listed."""
     linked = _linked(friendships, "friendships", _own_ids(USER_COLUMNS, users), tally)
     if len(friendships) and not len(linked):
-        example = f"{friendships['user'].iloc[-1]!r}, and the users have ids such as {users.iloc[0]!r}"
-        raise InputError(f"No friendship is between two users of the data: it names {example}.")
+        example = " and ".join(repr(friendships[column].iloc[-1]) for column in USER_COLUMNS)
+        raise InputError(
+            f"No friendship is between two users of the data. The last is between {example}, and the users have "
+            f"ids such as {users.iloc[0]!r}. Ids are text, so 007, 7 and 7.0 differ."
+        )
     pairs = pd.DataFrame(np.sort(linked[list(USER_COLUMNS)].to_numpy(), axis=1), columns=list(USER_COLUMNS))
     pairs = tally.keep(pairs, pairs["user"] != pairs["friend"], "friendships", "both ids are the same")
     pairs = tally.keep(pairs, ~pairs.duplicated(), "friendships", "the pair was listed already, one way or the other")
@@ -114,40 +119,58 @@ def _linked(table: pd.DataFrame, name: str, ids: Mapping[str, pd.Index], tally: 
 
 
 def _history(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> pd.DataFrame:
-    log = _each_pair_once(log, tally)
+    """By user, then by time and item; without times, by count and item; without either, as the rows came."""
     if "time" in log:
-        order = log["time"]
-        if order.hasnans:
-            tally.notes.append(f"Interactions with no time count as the oldest: {order.isna().sum():,} of them.")
+        if missing := log["time"].isna().sum():
+            tally.notes.append(f"Interactions with no time count as the oldest: {missing:,} of them.")
+        log = _each_pair_once(_sorted(log, "time"), tally)
     elif "count" in log:
-        order = log["count"]
         tally.notes.append("There are no times, so a history runs from the lowest count to the highest.")
-    else:
-        order = log.index.to_series()
-        tally.notes += ["There are no times, so a history is in the order of its rows."] * bool(len(log))
-    log = log.iloc[np.lexsort((order.fillna(-np.inf), log["user"]))]
+        log = _sorted(_each_pair_once(log.iloc[_order(log["user"])], tally), "count")
+    elif len(log):
+        tally.notes.append("There are no times, so a history is in the order of its rows.")
+        log = _each_pair_once(log.iloc[_order(log["user"])], tally)
     history = pd.DataFrame({"user": log["user"], "item": log["item"], "liking": _liking(log, scale, tally)})
     return history.astype({"liking": np.float32}).reset_index(drop=True)
 
 
+def _sorted(log: pd.DataFrame, column: str) -> pd.DataFrame:
+    _, rank = np.unique(log[column].fillna(-np.inf), return_inverse=True)
+    return log.iloc[_order(log["item"], rank, log["user"])]
+
+
+def _order(*keys: Any) -> Ints:
+    """`np.lexsort` for keys below 2**31. NumPy sorts a key packed with its position several times faster."""
+    order = position = np.arange(len(keys[0]))
+    for key in keys:
+        packed = np.asarray(key)[order].astype(np.int64) << 32 | position
+        packed.sort()
+        order = order[packed & 0xFFFFFFFF]
+    return order
+
+
 def _each_pair_once(log: pd.DataFrame, tally: Tally) -> pd.DataFrame:
-    """By user and item: the latest time, the latest rating and the sum of the counts."""
-    pair = log["user"].to_numpy(np.int64) << 32 | log["item"].to_numpy()
-    order = np.argsort(pair, kind="stable")
-    log, pair = log.reset_index(drop=True).iloc[order], pair[order]
-    repeats = int((pair[1:] == pair[:-1]).sum())
-    if not repeats:
+    """The last row of each pair, with the pair's last rating and the sum of its counts. `log` is sorted by user."""
+    order = _order(log["item"])
+    repeated = (np.diff(log["item"].to_numpy()[order]) == 0) & (np.diff(log["user"].to_numpy()[order]) == 0)
+    if not repeated.any():
         return log
-    tally.notes.append(f"Merged {repeats:,} of {len(log):,} interactions into a later one of the same user and item.")
-    if "time" in log:
-        log = log.iloc[np.lexsort((log["time"].fillna(-np.inf), pair))]
-    groups = log.groupby(pair, sort=False)
-    merged = groups.last().set_axis(log.index[np.append(pair[1:] != pair[:-1], True)])
-    return merged.assign(count=groups["count"].sum(min_count=1).to_numpy()) if "count" in log else merged
+    tally.notes.append(
+        f"Merged {repeated.sum():,} of {len(log):,} interactions into a later one of the same user and item."
+    )
+    earlier, later = np.zeros((2, len(log)), bool)
+    earlier[order[:-1][repeated]] = later[order[1:][repeated]] = True
+    pairs = log.loc[earlier | later].groupby(["user", "item"], sort=False)
+    for column, merge in {"rating": "last", "count": "sum"}.items():
+        if column in log:
+            merged = log[column].to_numpy(float, copy=True)
+            merged[earlier | later] = pairs[column].transform(merge, min_count=1)
+            log = log.assign(**{column: merged})
+    return log.loc[~earlier]
 
 
 def _liking(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> Floats | float:
-    if "rating" in log and log["rating"].notna().any():
+    if "rating" in log:
         lowest, highest = log["rating"].min(), log["rating"].max()
         low, high = scale or (lowest, highest)
         if lowest < low or highest > high:

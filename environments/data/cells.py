@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,12 +31,14 @@ class Spelling(Config):
         default=None, description="Of text files; UTF-8 by default, and MovieLens's own for it."
     )
     quoted: bool = Field(default=True, description="False if quotation marks in the files are plain text.")
-    decimal: Literal[".", ","] | None = Field(
+    decimal: Literal["point", "comma"] | None = Field(
         default=None, description="The decimal mark, where `1,234` leaves it open."
     )
     time_format: str | None = Field(default=None, description="Such as `%d/%m/%Y`, where `01/02/2024` leaves it open.")
     category_separator: str | None = Field(
-        None, min_length=1, description="Between an item's categories; by default a bar, a semicolon or a comma."
+        default=None,
+        min_length=1,
+        description="Between an item's categories; by default a bar, a semicolon or a comma.",
     )
 
     @field_validator("encoding")
@@ -77,36 +80,37 @@ class Column:
         texts = cells.astype(pd.ArrowDtype(pa.large_string())).astype("str").str.strip()
         return texts.where(texts != "")
 
-    def numbers(self) -> pd.Series:
-        cells = self._cells
-        # Semicolons come from countries where 1.234 may mean a thousand and more.
-        usual = self.spelling.decimal == "." or (self.spelling.decimal is None and self.table.separator != ";")
-        if usual or (not pa.types.is_string(cells.dtype.pyarrow_dtype) and not self.table.separator):
-            with suppress(pa.ArrowException):
-                numbers = pa.array(cells).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-                if not np.isinf(numbers).any():
-                    return pd.Series(numbers, cells.index)
+    def numbers(self, large: bool = False) -> pd.Series:
+        """`1.234` may be over a thousand in a column of `large` numbers, or in a file with semicolons."""
+        decimal, separator = {"point": ".", "comma": ","}.get(self.spelling.decimal or ""), self.table.separator
+        point = decimal == "." or not separator or not (decimal or large or separator == ";")
+        with suppress(pa.ArrowException):
+            cells = pa.array(self._cells) if point else pa.array(self._cells).cast(pa.int64())
+            numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            if not np.isinf(numbers).any():
+                return pd.Series(numbers, self._cells.index)
         rows, texts = self._distinct()
         texts = texts.str.lower().replace(_TRUTHS).str.replace("\u2212", "-")
-        readings = [_spelt_numbers(texts, mark) for mark in self.spelling.decimal or ".,"]
-        if usual and not texts.str.contains(",").any():
+        readings = [_spelt_numbers(texts, mark) for mark in decimal or ".,"]
+        if point and readings[0].count() == texts.count() and not texts.str.contains(",").any():
             readings = readings[:1]
-        mark = "Give the decimal mark: --set data.decimal=. or --set 'data.decimal=\",\"'."
+        mark = "Give the decimal mark: --set data.decimal=point or --set data.decimal=comma."
         return self._only_reading(rows, texts, readings, "is not a number. Correct it, or leave it empty.", mark)
 
     def times(self) -> pd.Series:
         """As numbers, of which only the order matters."""
-        if not pa.types.is_temporal(self._cells.dtype.pyarrow_dtype):
-            first = self._cells.dropna().head(100).astype("str").str.strip()
-            first = first[~first.str.lower().isin(MISSING)].head(1)
-            if not self.spelling.time_format and (first.empty or _is_number(first)):
-                return self.numbers()
-            rows, texts = self._distinct()
-            formats = [self.spelling.time_format] if self.spelling.time_format else _date_formats(texts.dropna())
-            readings = [_seconds(texts, format) for format in formats]
-            fix = "Give the format, such as --set 'data.time_format=\"%d/%m/%Y %H:%M\"'."
-            return self._only_reading(rows, texts, readings, f"is not a time in this column's format. {fix}", fix)
-        return _seconds(self._cells.astype(pd.ArrowDtype(pa.timestamp("ns", "UTC"))), None)
+        kind = self._cells.dtype.pyarrow_dtype
+        if pa.types.is_temporal(kind):
+            return self._cells.astype(f"int{kind.bit_width}[pyarrow]").astype(float)
+        first = self._cells.dropna().head(100).astype("str").str.strip()
+        first = first[~first.str.lower().isin(MISSING)].head(1)
+        if not self.spelling.time_format and (_is_number(first) if len(first) else not self._cells.count()):
+            return self.numbers(large=True)
+        rows, texts = self._distinct()
+        formats = [self.spelling.time_format] if self.spelling.time_format else _date_formats(texts.dropna())
+        readings = [_seconds(texts, format) for format in formats]
+        fix = "Give the format, such as --set 'data.time_format=\"%d/%m/%Y\"'."
+        return self._only_reading(rows, texts, readings, f"is not a time in this column's format. {fix}", fix)
 
     def categories(self) -> pd.Series:
         """Joined by `|`."""
@@ -124,7 +128,8 @@ class Column:
         wrong = pd.Series(wrong, self._cells.index).fillna(False).astype(bool)
         if wrong.any():
             row = int(wrong.idxmax())
-            raise InputError(f"{self.table.place(row)}: {str(self._cells[row])[:60]!r} in '{self.name}' {problem}")
+            value = "an empty cell" if self._cells.isna()[row] else repr(str(self._cells[row])[:60])
+            raise InputError(f"{self.table.place(row)}: {value} in '{self.name}' {problem}")
 
     def _distinct(self) -> tuple[Any, pd.Series]:
         rows, texts = pd.factorize(self.texts(), use_na_sentinel=False)
@@ -145,7 +150,9 @@ def _spelt_numbers(texts: pd.Series, decimal: str) -> pd.Series:
     """NaN where a text is no number with this decimal mark."""
     grouping = "[ '\u2019\u00a0\u202f" + ",."[decimal == ","] + "]"
     whole = rf"\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+"
-    fits = texts.str.fullmatch(rf"[-+]?(({whole})(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d\d?)?", na=False)
+    fits = texts.str.fullmatch(
+        rf"[-+]?(({whole})(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d\d?)?", flags=re.ASCII, na=False
+    )
     bare = texts.where(fits).str.replace(grouping, "", regex=True).str.replace(",", ".").str.lstrip("+")
     return bare.astype("float64[pyarrow]").astype(float)
 
@@ -164,7 +171,7 @@ def _date_formats(texts: pd.Series) -> list[str]:
     return sorted(guess for guess in guesses if guess and not guess.startswith(("%Y-%d", "%Y/%d"))) or ["ISO8601"]
 
 
-def _seconds(times: pd.Series, format: str | None) -> pd.Series:
+def _seconds(times: pd.Series, format: str) -> pd.Series:
     try:
         moments = pd.to_datetime(times, format=format, utc=True, errors="coerce")
     except ValueError as error:

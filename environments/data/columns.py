@@ -18,9 +18,9 @@ def _ids(*kinds: str) -> tuple[str, ...]:
     return *(f"{kind}id" for kind in kinds), *kinds
 
 
-_USER = (*_ids("user", "customer", "visitor", "reviewer", "member", "account", "person"), "uid", "username")
-_ITEM = (*_ids("item", *NOUNS), "parentasin", "asin", "isbn", "sku", "iid", "businessid", "contentid")
-_TITLE = ("title", *(f"{kind}{word}" for word in ("title", "name") for kind in ("item", *NOUNS)))
+_USER = (*_ids("user"), *_ids("customer", "visitor", "reviewer", "member", "account", "person"), "uid", "username")
+_ITEM = (*_ids("item"), *_ids(*NOUNS), "parentasin", "asin", "isbn", "sku", "iid", "businessid", "contentid")
+_TITLE = ("title", *(f"{kind}{word}" for kind in ("item", *NOUNS) for word in ("title", "name")))
 _CATEGORIES = ("categories", "category", "genres", "genre", "class", "tags")
 _TIME = ("timestamp", "time", "datetime", "ts", "unixreviewtime", "eventtime", "createdat", "ratedat", "date")
 _COUNT = ("count", "playcount", "plays", "listencount", "listens", "weight", "clicks", "click", "clicked", "label")
@@ -32,6 +32,11 @@ class Kind:
 
     usual: Mapping[str, tuple[str, ...]]
     needed: tuple[str, ...]
+
+    def preferring(self, names: Mapping[str, str]) -> "Kind":
+        """With these names for their roles before the usual ones."""
+        first = {role: (plain(name), *self.usual[role]) for role, name in names.items() if role in self.usual}
+        return Kind({**self.usual, **first}, self.needed)
 
 
 INTERACTIONS = Kind(
@@ -48,8 +53,8 @@ INTERACTIONS = Kind(
 )
 ITEMS = Kind(
     {
-        "item": (*(name for name in _ITEM if name not in NOUNS), "id", "identifier", *NOUNS, *_TITLE),
-        "title": (*_TITLE, "name"),
+        "item": (*_ids("item"), "id", "identifier", *_ITEM, *_TITLE),
+        "title": ("title", "name", *_TITLE),
         "categories": _CATEGORIES,
         "description": ("description", "overview", "summary", "synopsis", "plot", "abstract", "text"),
     },
@@ -58,8 +63,8 @@ ITEMS = Kind(
 USERS = Kind({"user": (*_USER, "id"), "profile": ("profile", "persona", "bio"), "activity": ("activity",)}, ("user",))
 FRIENDSHIPS = Kind(
     {
-        "user": (*_USER, *_ids("source", "from", "follower", "user1", "usera")),
-        "friend": _ids("friend", "target", "to", "followee", "user2", "userb"),
+        "user": (*_USER, *_ids("source", "from", "follower", "usera")),
+        "friend": _ids("friend", "target", "to", "followee", "userb"),
     },
     ("user", "friend"),
 )
@@ -101,10 +106,10 @@ class Columns(Config):
         return found
 
     def named(self, role: str) -> list[str]:
-        names = getattr(self, role) or []
+        names = getattr(self, role, None) or []
         return [names] if isinstance(names, str) else names
 
 
 def plain(name: str) -> str:
     """A column's name without letter case, spacing, punctuation or RecBole's `:type`."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold()) or name.strip()
+    return re.sub(r":(token|float)([_ ]seq)?$|[\W_]", "", name.strip().casefold()) or name.strip()

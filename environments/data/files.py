@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import io
+import json
 import lzma
 import re
 import zipfile
@@ -37,6 +38,17 @@ MAX_TITLE_LINES = 50
 MAX_LINE = 2**21
 MAX_TEXT = 16 * 2**30
 _MAX_REJECTS = 10_000
+# zipfile raises RuntimeError for a password or a compression that it lacks.
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    lzma.LZMAError,
+    zlib.error,
+    zipfile.BadZipFile,
+    csv.Error,
+    pa.ArrowException,
+)
 
 
 @dataclass(frozen=True)
@@ -106,7 +118,7 @@ def read_table(file: File, kind: Kind, columns: Columns) -> Table:
         with TemporaryDirectory() as folder:
             copy = _plain_copy(file, Path(folder))
             offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-            with duckdb.connect(config={**offline, "temp_directory": folder}) as database:
+            with duckdb.connect(config={**offline, "temp_directory": folder, "threads": 2}) as database:
                 database.execute("SET enable_progress_bar = false; SET arrow_large_buffer_size = true")
                 return (_read_json if file.format in JSON else _read_delimited)(file, copy, database, kind, columns)
     except UnicodeError:
@@ -114,9 +126,14 @@ def read_table(file: File, kind: Kind, columns: Columns) -> Table:
             f"{file.path}, line {_undecodable_line(file)}: this is not {file.encoding} text. Save the file as UTF-8, "
             "or state its encoding, such as --set data.encoding=cp1252 (Windows) or data.encoding=utf-16."
         ) from None
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, csv.Error, pa.ArrowException) as error:
+    except _UNREADABLE as error:
         raise InputError(f"Cannot read {file.path}: {getattr(error, 'strerror', None) or error}") from None
     except duckdb.Error as error:
+        if "Malformed JSON" in str(error) and file.format != ".json":
+            place = f"{file.path}, line {_malformed_line(file)}"
+            raise InputError(
+                f"{place}: JSON Lines needs one whole object a line. Correct or delete this one."
+            ) from None
         problem = re.sub(r'^[\w ]+Error: | in file "[^"]*"', "", str(error).splitlines()[0])
         raise InputError(f"Cannot read {file.path}: {problem}") from None
 
@@ -140,8 +157,19 @@ def _undecodable_line(file: File) -> int:
         return 1
 
 
+def _malformed_line(file: File) -> int:
+    """DuckDB's own line number can be one too high."""
+    with file.text() as text:
+        for number, line in enumerate(text, 1):
+            try:
+                json.loads(line.strip() or "{}")
+            except (ValueError, RecursionError):
+                return number
+    return 1
+
+
 def _roles(file: File, header: Sequence[str], kind: Kind, columns: Columns) -> dict[str, list[int]]:
-    roles = columns.find(kind, header)
+    roles = columns.find(kind, file.header if file.header and len(file.header) == len(header) else header)
     if missing := [role for role in kind.needed if role not in roles]:
         if not any(header):
             raise InputError(f"{file.path} is empty.")

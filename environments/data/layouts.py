@@ -47,7 +47,8 @@ def layout_of(path: Path) -> Layout:
 
 
 def file_at(path: Location) -> File:
-    return File(path, quoted=stem_and_format(path)[1] not in RECBOLE)
+    """RecBole's item files have bare quotes in their titles."""
+    return File(path, quoted=stem_and_format(path)[1] != ".item")
 
 
 def _entries(folder: Location) -> list[Location]:
@@ -68,7 +69,7 @@ def _present(files: dict[str, File]) -> dict[str, File]:
 def _public(folder: Location) -> Layout | None:
     if (folder / "u.data").exists():
         files = {
-            "interactions": File(folder / "u.data", RATINGS, False),
+            "interactions": File(folder / "u.data", RATINGS),
             "items": File(folder / "u.item", ("item", "title", "released", "video", "url", *GENRES), False, "latin-1"),
             "users": File(folder / "u.user", ("user", "age", "gender", "occupation", "zip"), False),
         }
@@ -92,7 +93,7 @@ def _fields(path: Location) -> int:
     if not path.is_file():
         return 0
     with path.open("rb") as stream:
-        return stream.read(1000).lstrip().partition(b"\n")[0].count(b"::") + 1
+        return next(iter(stream.read(1000).lstrip().splitlines()), b"").count(b"::") + 1
 
 
 def _folder(folder: Location) -> Layout:

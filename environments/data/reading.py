@@ -2,19 +2,23 @@
 
 import re
 import zipfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pydantic import Field, field_validator
 
+from ..arrays import Bools
 from ..config import PathText
 from ..dataset import Dataset
 from ..errors import InputError
 from .assembly import Tally, assemble, friend_pairs
 from .cells import MISSING, Column, Spelling
 from .columns import FRIENDSHIPS, INTERACTIONS, ITEMS, NOUNS, USERS, Columns, Kind, plain
-from .files import JSON, PARQUET, File, MissingColumn, Table, read_table
+from .files import File, MissingColumn, Table, read_table
 from .layouts import Layout, file_at, layout_of
 
 MADE_UP_USERS = 20
@@ -47,12 +51,12 @@ def read_files(path: Path, reading: Reading, made_up_users: int | None = None) -
         layout = layout_of(path)
     except (OSError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
-    return _Reader(reading, layout).dataset(made_up_users or MADE_UP_USERS)
+    return Reader(reading, layout).dataset(made_up_users or MADE_UP_USERS)
 
 
 def with_friendships(dataset: Dataset, reading: Reading) -> Dataset:
     """For a data set that `read_files` did not read."""
-    reader = _Reader(reading, Layout({}))
+    reader = Reader(reading, Layout({}))
     friendships = reader.friendships()
     if friendships is None:
         return dataset
@@ -60,23 +64,23 @@ def with_friendships(dataset: Dataset, reading: Reading) -> Dataset:
     return replace(dataset, friendships=pairs, notes=(*dataset.notes, *reader.tally.notes))
 
 
-class _Reader:
+class Reader:
+    """Reads the files of one data set, and keeps the notes on them."""
+
     def __init__(self, reading: Reading, layout: Layout) -> None:
         self.reading, self.noun = reading, layout.noun
         self.columns = Columns.model_validate(layout.columns | reading.columns.model_dump(exclude_none=True))
         named = {"items": reading.item_file, "users": reading.user_file, "friendships": reading.friendships}
         files = layout.files | {role: file_at(Path(path)) for role, path in named.items() if path}
-        self.files = {
-            role: replace(file, encoding=reading.encoding or file.encoding, quoted=file.quoted and reading.quoted)
-            for role, file in files.items()
-        }
+        self.files = files
         self.seen: dict[str, None] = {}
+        self.id_names: dict[str, str] = {}
         unread = [name for name in layout.unread if name not in {file.path.name for file in files.values()}]
         self.tally = Tally([f"Not read: {', '.join(unread[:10])}."] * bool(unread))
 
     def dataset(self, made_up_users: int) -> Dataset:
         log, items = self._log_and_items()
-        users = self._read(self.files["users"], USERS) if "users" in self.files else None
+        users = self.read(self.files["users"], USERS) if "users" in self.files else None
         friendships = self.friendships()
         self._check_named_columns()
         if log is None:
@@ -92,21 +96,19 @@ class _Reader:
         if not (file := self.files.get("friendships")):
             return None
         try:
-            return self._read(file, FRIENDSHIPS)
+            return self.read(file, FRIENDSHIPS)
         except MissingColumn:
-            if file.format in PARQUET + JSON:
-                raise
-            return self._read(replace(file, header=FRIENDSHIPS.needed), FRIENDSHIPS)
+            return self.read(replace(file, header=FRIENDSHIPS.needed), FRIENDSHIPS)
 
     def _log_and_items(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
         log = items = None
         if file := self.files.get("interactions"):
             try:
-                log = self._read(replace(file, header=self.reading.header or file.header), INTERACTIONS)
+                log = self.read(replace(file, header=self.reading.header or file.header), INTERACTIONS)
             except MissingColumn as no_log:
                 return None, self._catalogue_alone(file, no_log)
         if "items" in self.files:
-            items = self._read(self.files["items"], ITEMS)
+            items = self.read(self.files["items"], ITEMS)
         if log is None:
             return None, items
         texts = [role for role in ("title", "categories") if role in log]
@@ -123,17 +125,22 @@ class _Reader:
         if "items" in self.files or self.columns.user:
             raise no_log
         try:
-            items = self._read(file, ITEMS)
+            items = self.read(file, ITEMS)
         except MissingColumn:
             raise no_log from None
         if items["item"].duplicated().any() or not {"title", "description"} & set(items):
             raise no_log
         return items
 
-    def _read(self, file: File, kind: Kind) -> pd.DataFrame:
+    def read(self, file: File, kind: Kind) -> pd.DataFrame:
         if not file.path.exists():
             raise InputError(f"The data file {file.path} does not exist.")
-        table = read_table(file, kind, self.columns)
+        file = replace(
+            file, encoding=self.reading.encoding or file.encoding, quoted=file.quoted and self.reading.quoted
+        )
+        table = read_table(file, kind.preferring(self.id_names), self.columns)
+        if kind is INTERACTIONS:  # a table of tracks may have `id`, `track_id` and `artist_id`: the log's name wins
+            self.id_names = {role: table.header[table.roles[role][0]] for role in kind.needed}
         self.seen |= dict.fromkeys(filter(None, table.header))
         self._describe(table)
         table = self._without_filler(table)
@@ -141,28 +148,35 @@ class _Reader:
             raise InputError(f"{file.path} has no rows under its header.")
         for place in table.roles.get("item", []) + table.roles.get("title", []):
             self.noun = self.noun or NOUNS.get(re.sub("(id|title|name)$", "", plain(table.header[place])))
-        return pd.DataFrame({role: self._values(table, role) for role in table.roles}, copy=False)
+        return pd.DataFrame({role: self._checked(table, role) for role in table.roles}, copy=False)
+
+    def _checked(self, table: Table, role: str) -> pd.Series:
+        try:
+            return self._values(table, role)
+        except pa.ArrowException as error:
+            name = table.header[table.roles[role][0]]
+            raise InputError(f"{table.file.path}: store '{name}' as text or as numbers ({error}).") from None
 
     def _without_filler(self, table: Table) -> Table:
-        """Without empty rows, and without the headers of files that were joined into one."""
+        """Without rows of blanks or dashes, and without the headers of files that were joined into one."""
         if not table.separator:
             return table
         cells, name = table.cells, f"rows of {table.file.path.name}"
-        filled = pd.concat([cells[place].str.strip().fillna("") != "" for place in cells], axis=1).any(axis=1)
-        cells = self.tally.keep(cells, filled, name, "they are empty")
-        rows = pd.concat([cells[place].fillna("") != table.header[place] for place in cells], axis=1).any(axis=1)
-        return replace(table, cells=self.tally.keep(cells, rows, name, "they repeat the header"))
+        blank = _rows_where(cells, lambda place, texts: texts.str.strip(" \t\u00a0-").fillna("") == "")
+        cells = self.tally.keep(cells, ~blank, name, "they are empty")
+        header = _rows_where(cells, lambda place, texts: texts == table.header[place])
+        return replace(table, cells=self.tally.keep(cells, ~header, name, "they repeat the header"))
 
     def _values(self, table: Table, role: str) -> pd.Series:
         column, *_ = columns = [Column(table, place, self.reading) for place in table.roles[role]]
-        if isinstance(getattr(self.columns, role), list):
+        if isinstance(getattr(self.columns, role, None), list):
             return _flagged(columns) if role == "categories" else _described(columns)
         if role in ("rating", "count", "activity"):
-            numbers = column.numbers()
+            numbers = column.numbers(large=role == "count")
             if role == "count":
                 column.refuse(numbers < 0, "is a negative count. If these are ratings, set data.columns.rating.")
             if role == "activity":
-                column.refuse(~numbers.between(0, 1), "is not a chance from 0 to 1.")
+                column.refuse((numbers < 0) | (numbers > 1), "is not a chance from 0 to 1.")
             return numbers
         if role in IDS:
             ids = column.texts().astype("category")
@@ -172,7 +186,7 @@ class _Reader:
         return {"time": column.times, "categories": column.categories}.get(role, column.texts)()
 
     def _describe(self, table: Table) -> None:
-        if table.file.header and not self.reading.header:
+        if table.file.header and not (self.reading.header or table.title_lines):
             return
         names = {role: [table.header[place] for place in places] for role, places in table.roles.items()}
         used = [role if own == [role] else f"{role} from '{', '.join(own)}'" for role, own in names.items()]
@@ -180,7 +194,7 @@ class _Reader:
         self.tally.notes.append(
             f"{table.file.path.name}: {', '.join(used)}"
             + (f"; not used: {', '.join(unused[:20])}" if unused else "")
-            + (f"; lines above the header: {table.title_lines}." if table.title_lines else ".")
+            + (f"; lines skipped at the top: {table.title_lines}." if table.title_lines else ".")
         )
 
     def _check_named_columns(self) -> None:
@@ -190,6 +204,14 @@ class _Reader:
                 raise InputError(
                     f"data.columns.{role} names '{absent[0]}', which no file has. They have: {', '.join(self.seen)}."
                 )
+
+
+def _rows_where(cells: pd.DataFrame, holds: Callable[[int, pd.Series], pd.Series]) -> Bools:
+    """Where something holds in every column."""
+    rows = np.ones(len(cells), bool)
+    for place, texts in cells.items():
+        rows[rows] = holds(place, texts if rows.all() else texts[rows]).to_numpy(bool, na_value=False)
+    return rows
 
 
 def _flagged(columns: list[Column]) -> pd.Series:

@@ -44,9 +44,12 @@ def core(dataset: Dataset, per_user: int, per_item: int) -> Dataset:
         if kept.all():
             break
         users, items = users[kept], items[kept]
-    rule = f"{per_user} interactions per user and {per_item} per item"
+    least = [f"{count} per {kind}" for kind, count in (("user", per_user), ("item", per_item)) if count]
+    rule = f"at least {' and '.join(least)}"
     if not len(users):
-        raise InputError(f"No part of the data has {rule}. Lower data.min_per_user or data.min_per_item.")
+        raise InputError(
+            f"No part of the data has enough interactions: {rule}. Lower data.min_per_user or data.min_per_item."
+        )
     return _subset(dataset, np.flatnonzero(enough_users), np.flatnonzero(enough_items), f"Asking for {rule}")
 
 

@@ -47,9 +47,10 @@ class DataSource:
             raise InputError(
                 f"The data source {path} does not exist. Give a folder, a file or one of: {', '.join(NAMES)}."
             )
-        for recognises, read in ((is_agentcf, read_agentcf), (is_afl, read_afl)):
-            if path.is_dir() and recognises(path):
-                return self._completed(read(path))
+        if path.is_dir() and is_agentcf(path):
+            return self._completed(read_agentcf(path, self.config))
+        if path.is_dir() and is_afl(path):
+            return self._completed(read_afl(path))
         return read_files(path, self.config, self.config.users)
 
     def sample(self, seed: int) -> Dataset:
@@ -70,7 +71,7 @@ class DataSource:
         return self._completed(demo_world(self.config.users or 500, self.config.items or 1000, draws))
 
     def _completed(self, dataset: Dataset) -> Dataset:
-        """Of the keys for reading files, a source with its own reader takes `friendships` only."""
+        """A source with a fixed set of files takes friendships from outside, and nothing else."""
         for key in ("item_file", "user_file", "header", "rating_scale"):
             if getattr(self.config, key):
                 raise InputError(f"data.{key} does not apply to {self.config.source}. Remove it, or set data.source.")
