@@ -7,12 +7,11 @@ from functools import cached_property
 from string import ascii_uppercase
 from typing import Any, Generic, TypeVar
 
-from .gateway.calls import Schema
+from .gateway.calls import NONE, Schema
 from .gateway.replies import conform
 from .memory import AgentKind, Memory, clipped
 
 T = TypeVar("T")
-NONE = "none"
 
 Interaction = Generator[Any, Any, T]
 """Yields a decision, or a list to be answered together, and receives its `Outcome`: None if it failed."""

@@ -1,5 +1,6 @@
 """A whole population's slates and choices, as arrays with a row for each user."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..environments.arrays import NO_ITEM, Bools, Floats, Ints
+from ..environments.errors import InputError
 
 DECLINED, FAILED = -1, -2
 
@@ -69,3 +71,26 @@ def picked_cells(slots: Ints) -> tuple[Ints, Ints]:
     """Rows and slots of the picks, to index an offer's arrays."""
     rows = np.flatnonzero(slots >= 0)
     return rows, slots[rows]
+
+
+Chooser = Callable[[Sequence[Offer]], list[Choices]]
+
+
+def checking_choices(name: str, choose: Chooser) -> Chooser:
+    """For a plug-in mind, which could otherwise pick what nobody was shown."""
+
+    def checked(offers: Sequence[Offer]) -> list[Choices]:
+        answers = list(choose(offers))
+        if len(answers) != len(offers):
+            raise InputError(f"The mind {name} must give one Choices for each offer.")
+        for offer, choices in zip(offers, answers, strict=True):
+            slots, picks = choices.slots, choices.picks
+            if slots.shape != offer.users.shape or ((slots < FAILED) | (slots >= offer.shown.sum(axis=1))).any():
+                raise InputError(f"The mind {name} must give each user a slot of their slate, DECLINED or FAILED.")
+            cells = picked_cells(slots)
+            chosen = offer.users[cells[0]], offer.items[cells], cells[1]
+            if not all(map(np.array_equal, chosen, (picks.users, picks.items, picks.slots))):
+                raise InputError(f"The mind {name} gave picks that are not the slots it chose.")
+        return answers
+
+    return checked

@@ -1,20 +1,22 @@
 """The recommender agent: it builds slates, and learns from the public log alone."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import mesa
 import numpy as np
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from scipy import sparse
 
 from ..environments.arrays import NO_ITEM, Floats, Ints, blocks
 from ..environments.dataset import Dataset
 from ..environments.draws import Draws
+from ..environments.errors import InputError
 from ..environments.log import InteractionLog
-from ..environments.plugins import checked_name, resolve
+from ..environments.plugins import checked_name, is_plugin, resolve
 from ..environments.ranking import RANKERS, Ranker, RankerConfig
 from ..environments.ranking.rerankers import RERANKERS, Candidates, Reranker
+from .gateway.config import Endpoint
 from .minds import Mind, MindConfig
 from .offers import Picks
 
@@ -22,10 +24,11 @@ CURATORS = {
     "afl": "agents.afl.curator:FeedbackLoopCurator",
     "interecagent": "agents.interecagent.curator:AssistantCurator",
 }
+BLACK_BOX = {"http": "agents.black_box:BlackBox"}
 
 
 class RecommenderConfig(RankerConfig):
-    kind: str = Field("als", description="A ranking model, an LLM agent, or `module:Class`.")
+    kind: str = Field("als", description="A ranking model, an LLM agent, `http`, or `module:Class`.")
     retrain_every: int = Field(1, ge=0, description="Rounds between retrainings; 0 is never.")
     cooldown: int = Field(0, ge=0, le=100, description="Rounds before an item is shown to a user again.")
     weighting: Literal["none", "inverse_propensity"] = Field("none", description="How picks count in training.")
@@ -36,11 +39,19 @@ class RecommenderConfig(RankerConfig):
     base: str = Field("als", description="The ranking model that gives an LLM agent its candidates.")
     attempts: int = Field(2, ge=1, le=10, description="Slates that an LLM agent may put to its own judge.")
     mind: MindConfig | None = Field(None, description="An LLM agent's own mind; the scenario's by default.")
+    url: Endpoint | None = Field(None, description="Where the `http` ranker is asked for slates.")
+    train_url: Endpoint | None = Field(None, description="Where it is sent the log, if it learns.")
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if self.kind in BLACK_BOX and not self.url:
+            raise ValueError("the http ranker needs `url`")
+        return self
 
     @field_validator("kind", "base", "rerank")
     @classmethod
     def _known(cls, name: str | None, info: ValidationInfo) -> str | None:
-        table = {"kind": RANKERS | CURATORS, "base": RANKERS, "rerank": RERANKERS}[info.field_name or ""]
+        table = {"kind": RANKERS | CURATORS | BLACK_BOX, "base": RANKERS, "rerank": RERANKERS}[info.field_name or ""]
         return name and checked_name(name, table, info)
 
     @property
@@ -73,7 +84,7 @@ class RecommenderAgent(mesa.Agent):
 
     def configure(self, config: RecommenderConfig) -> None:
         """Take new settings. A new model is fitted to the log as it now stands."""
-        model_settings = ("ranker", *RankerConfig.model_fields)
+        model_settings = ("ranker", "url", "train_url", *RankerConfig.model_fields)
         if any(getattr(config, name) != getattr(self.config, name) for name in model_settings):
             self.ranker = None
         self.config = config
@@ -115,8 +126,8 @@ class RecommenderAgent(mesa.Agent):
             self.ranker.restore(state["ranker"])
 
     def _new_ranker(self) -> Ranker:
-        ranker: Ranker = resolve(self.config.ranker, RANKERS)(self.config, self.dataset, self.draws)
-        ranker.history_of = self.model.history_of
+        ranker: Ranker = resolve(self.config.ranker, RANKERS | BLACK_BOX)(self.config, self.dataset.public, self.draws)
+        vars(ranker).update(history_of=self.model.history_of, gateway=self.model.gateway)
         return ranker
 
     def _slates(self, ranker: Ranker, users: Ints, slate: int, round: int, excluded: sparse.csr_array) -> Ints:
@@ -126,11 +137,12 @@ class RecommenderAgent(mesa.Agent):
         items, scores = ranker.top(users, round, excluded, pool if reranked or curated else slate)
         candidates = Candidates(round, users, items, scores, self.log.matrix, excluded)
         if curated:
-            curator: Curator = resolve(config.kind, CURATORS)(config, self.dataset, self.model.recommender_mind)
+            curator: Curator = resolve(config.kind, CURATORS)(config, self.dataset.public, self.model.recommender_mind)
             return curator.curate(candidates, [self.model.history_of(user) for user in users], slate)
         if config.rerank and reranked:
-            reranker: Reranker = resolve(config.rerank, RERANKERS)(config, self.dataset, self.draws)
-            return reranker.rerank(candidates, slate, config.strength)
+            reranker: Reranker = resolve(config.rerank, RERANKERS)(config, self.dataset.public, self.draws)
+            slates = reranker.rerank(candidates, slate, config.strength)
+            return _checked(config.rerank, slates, candidates, slate) if is_plugin(config.rerank) else slates
         return items
 
     def _weights(self, slots: Ints) -> Floats:
@@ -138,3 +150,20 @@ class RecommenderAgent(mesa.Agent):
             return np.ones(len(slots))
         inverse = (slots + 1.0) ** self.config.propensity_decay
         return inverse / inverse.mean()  # the same total as unweighted, so that only the balance differs
+
+
+def _checked(name: str, given: Any, candidates: Candidates, slate: int) -> Ints:
+    slates, shape = np.asarray(given), (len(candidates.users), slate)
+    if slates.shape != shape or slates.dtype.kind not in "iu":
+        raise InputError(f"The re-ranker {name} must return integers of shape {shape}, not {slates.shape}.")
+    shown, ordered = slates != NO_ITEM, np.sort(slates, axis=1)
+    problems = {
+        "an item that is not among the user's candidates": ~(slates[:, :, None] == candidates.items[:, None]).any(2)
+        & shown,
+        "an item twice": (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != NO_ITEM),
+        "an empty slot while candidates were left": shown != (candidates.items[:, :slate] != NO_ITEM),
+    }
+    for problem, cells in problems.items():
+        if cells.any():
+            raise InputError(f"The re-ranker {name} gave a slate with {problem}.")
+    return slates

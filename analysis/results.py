@@ -6,9 +6,10 @@ import pandas as pd
 
 from ..environments.config import nearest
 from ..environments.errors import InputError, RunStopped
-from ..environments.plugins import resolve
+from ..environments.plugins import load_plugin, resolve
 from ..simulation.folder import Manifest
 from ..simulation.folder.atomic import replacing
+from .own_metrics import Metric
 from .run import ANALYSES, Run
 
 
@@ -16,8 +17,8 @@ def check_questions(manifest: Manifest) -> None:
     """Before anything is spent: the scenario's metrics must exist."""
     analysis = resolve(next(iter(manifest.arms.values())).settings["protocol"]["kind"], ANALYSES)
     for name in manifest.metrics:
-        resolve(name, {})
-    known = [*analysis.meanings, "failure_rate"]
+        load_plugin(name, Metric)
+    known = list(analysis.known_meanings())
     for metric in [] if manifest.metrics else manifest.headline:
         if metric not in known:
             raise InputError(f"headline: there is no metric '{metric}'; {nearest(metric, known)}")

@@ -26,6 +26,7 @@ ANALYSES = {
     "afl": "analysis.afl:FeedbackLoopAnalysis",
     "interecagent": "analysis.interecagent:InteRecAgentAnalysis",
     "agentverse": "analysis.agentverse:AgentverseAnalysis",
+    "audit": "analysis.audit:AuditAnalysis",
 }
 DATA_TABLES = ("users", "items", "history")
 RESULT_TABLES = ("metrics", "summary", "effects", "verdicts")

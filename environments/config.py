@@ -9,6 +9,16 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
+from .errors import InputError
+
+MAX_DEPTH = 20
+_DEFAULT_KINDS = {"mind": "embedding", "protocol": "platform"}
+_HOLD_DOTTED_KEYS = ("arms", "sweep", "with_model")
+_HINTS = {
+    "api_key": "keys come from the environment only, such as OPENAI_API_KEY",
+    "model": "a model belongs in a mind with kind: llm",
+}
+
 
 def nearest(name: str, known: list[str]) -> str:
     """The end of a message about an unknown name."""
@@ -26,7 +36,7 @@ class Config(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                context = {"key": str(key), "hint": nearest(str(key), list(cls.model_fields))}
+                context = {"key": str(key), "hint": _HINTS.get(key) or nearest(str(key), list(cls.model_fields))}
                 raise PydanticCustomError("unknown_key", "unknown key; {hint}", context)
         return given
 
@@ -38,11 +48,12 @@ class Origin:
     folder: Path = field(default_factory=Path)
     typed: frozenset[str] = frozenset()
 
+    def locate(self, path: str) -> Path:
+        return ((Path() if path in self.typed else self.folder) / Path(path).expanduser()).resolve()
+
 
 def locate(path: str, info: ValidationInfo) -> str:
-    origin = info.context if isinstance(info.context, Origin) else Origin()
-    folder = Path() if path in origin.typed else origin.folder
-    return str((folder / Path(path).expanduser()).resolve())
+    return str((info.context if isinstance(info.context, Origin) else Origin()).locate(path))
 
 
 PathText = Annotated[str, AfterValidator(locate)]
@@ -52,28 +63,43 @@ def by_kind(config_of: Callable[[str], type[Config]], default: str) -> BeforeVal
     """Validate a block with the class that its `kind` names."""
 
     def validate(given: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, dict):
+        if isinstance(given, Config):
             return given
+        if not isinstance(given, dict):
+            raise ValueError(f"should be a block, such as {{kind: {given if isinstance(given, str) else default}}}")
         return config_of(str(given.get("kind", default))).model_validate(given, context=info.context)
 
     return BeforeValidator(validate)
 
 
-_DEFAULT_KINDS = {"mind": "embedding", "protocol": "platform"}
-
-
 def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of nested settings with dotted keys set. Blocks merge, but for another kind of mind or protocol."""
+    """A copy of nested settings with dotted keys set."""
     result = dict(settings)
     for dotted, value in changes.items():
+        if str(dotted).count(".") > MAX_DEPTH:
+            raise InputError(f"The key {str(dotted)[:40]}... has too many parts.")
         key, _, rest = str(dotted).partition(".")
         old = result.get(key)
         old = old if isinstance(old, dict) else {}
-        kind = old.get("kind", _DEFAULT_KINDS.get(key))
-        if rest:
+        if key in _HOLD_DOTTED_KEYS:
+            result[key] = _with_change(key, old, rest, value) if rest else value
+        elif rest:
             result[key] = overridden(old, {rest: value})
-        elif isinstance(value, dict) and (key not in _DEFAULT_KINDS or value.get("kind", kind) == kind):
-            result[key] = overridden(old, value)
+        elif isinstance(value, dict):
+            result[key] = overridden({} if _changes_kind(key, old, value) else old, value)
         else:
             result[key] = value
     return result
+
+
+def _changes_kind(key: str, old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Blocks merge, but another kind of mind or protocol has other keys, and starts afresh."""
+    kind = old.get("kind", _DEFAULT_KINDS.get(key))
+    return key in _DEFAULT_KINDS and new.get("kind", kind) != kind
+
+
+def _with_change(key: str, old: dict[str, Any], rest: str, value: Any) -> dict[str, Any]:
+    arm, _, change = rest.partition(".")
+    if key == "arms" and change:
+        return old | {arm: (old[arm] if isinstance(old.get(arm), dict) else {}) | {change: value}}
+    return old | {rest: value}

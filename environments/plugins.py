@@ -2,7 +2,9 @@
 
 import hashlib
 import sys
-from collections.abc import Mapping
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,9 @@ from typing import Any
 from pydantic import ValidationInfo
 
 from .config import locate, nearest
-from .errors import InputError
+from .errors import InputError, RunStopped
+
+_PLUGIN_FILES: set[str | None] = set()
 
 
 def is_plugin(name: str) -> bool:
@@ -38,21 +42,49 @@ def resolve(name: str, table: Mapping[str, str]) -> Any:
         return getattr(import_module(f"recdrift.{module}"), attribute)
     module, _, attribute = name.rpartition(":")
     try:
-        return getattr(_import_file(Path(module)) if module.endswith(".py") else import_module(module), attribute)
+        loaded = _import_file(Path(module)) if module.endswith(".py") else import_module(module)
+        found = getattr(loaded, attribute)
     except Exception as error:
         raise InputError(f"Cannot load the plug-in {name}: {type(error).__name__}: {error}") from error
+    _PLUGIN_FILES.add(loaded.__file__)
+    return found
+
+
+def load_plugin(name: str, base: type) -> Any:
+    found = resolve(name, {})
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"The plug-in {name} must be a subclass of {base.__module__}.{base.__name__}.")
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise InputError(f"The plug-in {name} lacks the method {missing[0]}().")
+    return found
+
+
+@contextmanager
+def blaming_plugins() -> Iterator[None]:
+    """An exception that passed through a plug-in's file is bad input, and its message says where."""
+    try:
+        yield
+    except (InputError, RunStopped):
+        raise
+    except Exception as error:
+        for frame in reversed(traceback.extract_tb(error.__traceback__)):
+            if frame.filename in _PLUGIN_FILES:
+                place = f"{frame.filename}, line {frame.lineno}, in {frame.name}"
+                raise InputError(f"A plug-in failed at {place}: {type(error).__name__}: {error}") from error
+        raise
 
 
 def _import_file(file: Path) -> Any:
-    # Named by its path, so that two studies may each have a `ranker.py`.
-    name = f"{file.stem}_{hashlib.sha256(str(file).encode()).hexdigest()[:8]}"
+    # Named by path and content: two studies may each have a `ranker.py`, and a notebook may edit one.
+    source = file.read_bytes()
+    name = f"{file.stem}_{hashlib.sha256(bytes(file) + source).hexdigest()[:8]}"
     if name not in sys.modules:
         spec = util.spec_from_file_location(name, file)
-        assert spec and spec.loader
+        assert spec
         sys.path.append(str(file.parent))
         sys.modules[name] = module = util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            exec(compile(source, file, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

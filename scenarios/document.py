@@ -9,11 +9,11 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from ..environments.config import MAX_DEPTH
 from ..environments.errors import InputError
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 20_000
-MAX_DEPTH = 20
 
 
 class _DatesStayText(SafeConstructor):

@@ -7,20 +7,23 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ..environments.config import Origin, overridden
+from ..environments.data import Source, as_source
 from ..environments.errors import InputError
 from ..simulation import Settings
+from ..simulation.settings import with_twins
 from .document import Document, parse, read_document
 from .schema import Scenario
 from .shipped import find
 
 S = TypeVar("S", bound=Settings)
+SAMPLING = ("history", "arrivals", "seed", "min_per_user", "min_per_item", "follow_friends", "unused_items")
 
 
 def load(
     scenario: str | Path,
     overrides: Mapping[str, Any] | Sequence[str] = (),
     *,
-    data: str | Path | None = None,
+    data: Source | None = None,
     model: str | None = None,
 ) -> Scenario:
     """A file or a shipped name. `overrides` maps dotted keys to values, or lists `KEY=VALUE` texts."""
@@ -28,7 +31,7 @@ def load(
     typed = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_assignment, overrides))
     values = overridden({"name": document.path.stem}, document.values)
     if data is not None:
-        values["data"] = _other_source(values.get("data"), str(data))
+        values["data"] = _other_source(values.get("data"), data := as_source(data))
     if model is not None:
         values = overridden(values, {"mind": {"kind": "llm", "model": model}})
         values = overridden(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {})
@@ -36,10 +39,10 @@ def load(
     checker = _Checker(document, typed, frozenset(_texts([typed, str(data), (model or "").partition("/")[2]])))
     loaded = checker.validate(Scenario, values)
     shared = {key: value for key, value in values.items() if key in Settings.model_fields}
-    loaded._arm_settings = {
-        name: checker.validate(Settings, overridden(shared, changes), name)
-        for name, changes in loaded.arm_changes.items()
-    }
+    arms = loaded.arm_changes.items()
+    loaded._arm_settings = with_twins(
+        {name: checker.validate(Settings, overridden(shared, own), name) for name, own in arms}
+    )
     if len({arm.protocol.kind for arm in loaded.arm_settings.values()}) > 1:
         raise InputError(f"{document.path}: all arms must have the same protocol.kind.")
     return loaded
@@ -57,12 +60,7 @@ def _other_source(old: Any, source: str) -> dict[str, Any]:
     old = old if isinstance(old, dict) else {}
     if old.get("source", "demo") == source:
         return old
-    kept = (
-        "history",
-        "arrivals",
-        "seed",
-        *(("users", "items") if old.get("source", "demo") != "demo" else ()),
-    )
+    kept = SAMPLING + (("users", "items") if old.get("source", "demo") != "demo" else ())
     return {key: old[key] for key in kept if key in old} | {"source": source}
 
 
@@ -83,7 +81,7 @@ class _Checker:
 
     def validate(self, kind: type[S], values: dict[str, Any], arm: str | None = None) -> S:
         try:
-            return kind.model_validate(values, context=self._origin)
+            return kind.model_validate(self._with_mind_file(values), context=self._origin)
         except ValidationError as error:
             first = error.errors()[0]
         parts = [*first["loc"], first.get("ctx", {}).get("key")]
@@ -94,6 +92,14 @@ class _Checker:
             problem = problem.partition(" or instance of")[0] + f", not {str(repr(first['input']))[:60]}"
             problem += "; put it in quotes" * (first["type"] == "string_type")
         raise InputError(f"{self._place(key, arm)}: {key + ': ' if key else ''}{problem}")
+
+    def _with_mind_file(self, values: dict[str, Any]) -> dict[str, Any]:
+        """`mind.file` names a file of a mind's settings; those beside it win."""
+        mind = values.get("mind")
+        if not (isinstance(mind, dict) and isinstance(file := mind.get("file"), str)):
+            return values
+        own = {key: value for key, value in mind.items() if key != "file"}
+        return values | {"mind": read_document(self._origin.locate(file)).values | own}
 
     def _place(self, key: str, arm: str | None) -> str:
         document = self._document

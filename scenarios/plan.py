@@ -8,10 +8,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from ..environments.data import DataSource
+from ..environments.data.demo import MEAN_HISTORY
 from ..environments.dataset import Dataset
+from ..simulation.executors import LLM_WORLDS_AT_ONCE
 from ..simulation.folder.manifest import Arm, Manifest
 from ..simulation.folder.run import file_name
 from ..simulation.identity import extent, identity
+from ..simulation.preflight import check_memory, check_plugins
 from .schema import Scenario
 
 PACKAGES = (
@@ -35,17 +38,24 @@ class Plan:
     """By hash."""
 
 
-def plan(scenario: Scenario) -> Plan:
+def plan(scenario: Scenario, jobs: int) -> Plan:
     """Read the data, and check every arm against it."""
     samples: dict[str, dict[int, Dataset]] = {}
     datasets: dict[str, Dataset] = {}
     arms = {}
     for name, settings in scenario.arm_settings.items():
+        check_plugins(settings)
+        worlds = len(scenario.arm_settings) * len(scenario.seeds)
+        at_once = min(worlds, LLM_WORLDS_AT_ONCE if settings.language_minds else jobs)
+        if settings.data.source == "demo":  # before it is generated
+            users = settings.data.users or 0
+            check_memory(settings, users, settings.data.items or 0, users * MEAN_HISTORY, at_once)
         if (config := settings.data.model_dump_json()) not in samples:
             source = DataSource(settings.data)
             drawn = {seed: source.sample(seed) for seed in scenario.seeds}
             samples[config] = {seed: datasets.setdefault(each.digest, each) for seed, each in drawn.items()}
         for dataset in samples[config].values():
+            check_memory(settings, *dataset.shape, len(dataset.history), at_once)
             settings.protocol.check(settings, dataset)
         arms[name] = Arm(
             settings=settings.dumped(),

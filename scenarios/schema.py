@@ -5,8 +5,9 @@ from itertools import product
 from math import prod
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
+from ..environments.plugins import checked_name, is_plugin
 from ..simulation import Settings
 
 MAX_ARMS = 1000
@@ -49,6 +50,13 @@ class Scenario(Settings):
         if isinstance(given, list) and len(set(map(repr, given))) < len(given):
             raise ValueError("a seed is listed twice, which would narrow every interval")
         return list(range(given)) if type(given) is int else given
+
+    @field_validator("metrics")
+    @classmethod
+    def _plugins(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        if not all(map(is_plugin, names)):
+            raise ValueError("lists your own metrics as module:Class; the built-in ones are always measured")
+        return [checked_name(name, {}, info) for name in dict.fromkeys(names)]
 
     @field_validator("arms", mode="before")
     @classmethod

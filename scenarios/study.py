@@ -15,7 +15,7 @@ from ..environments.errors import InputError, RunStopped
 from ..simulation import Settings, executors
 from ..simulation.folder import Manifest, RunFolder, WorldFolder
 from ..simulation.folder.datasets import write_dataset
-from ..simulation.world import gateway_for
+from ..simulation.world import gateway_for, needs_gateway
 from .loading import load
 from .plan import default_folder, plan, versions
 from .schema import Scenario
@@ -59,7 +59,7 @@ def run(
     earlier = None if folder.is_new else folder.read_manifest()
     watch(Progress())
     with executors.one_blas_thread(), ExitStack() as stack:
-        planned = plan(scenario)
+        planned = plan(scenario, jobs)
         manifest, arms = planned.manifest, scenario.arm_settings
         check_questions(manifest)
         _check_continues(folder, earlier, manifest)
@@ -102,7 +102,7 @@ def replay(
             shutil.copytree(old.path / "data", new.path / "data", copy_function=shutil.copyfile)
             if old.calls.exists():
                 copy_store(old.calls, new.calls)
-            _run_worlds(new, manifest, arms, Gateway(), None, watch)
+            _run_worlds(new, manifest, arms, Gateway(offline=True), None, watch)
         return _analysed(new, report, watch)
 
 
@@ -116,7 +116,7 @@ def _unfinished(folder: RunFolder, manifest: Manifest) -> list[WorldFolder]:
 
 
 def _pool(jobs: int, cluster: str | None, worlds: list[Settings], stack: ExitStack) -> executors.Executor | None:
-    plain = sum(not settings.language_minds for settings in worlds)
+    plain = sum(not needs_gateway(settings) for settings in worlds)
     if cluster and plain:
         return stack.enter_context(executors.cluster(cluster))
     return stack.enter_context(executors.processes(min(jobs, plain))) if min(jobs, plain) > 1 else None
@@ -158,7 +158,7 @@ def _run_worlds(
 
     watch(progress)
     jobs = sorted(((world, arms[world.arm]) for world in _unfinished(folder, manifest)), key=lambda job: job[0].seed)
-    spoken = {name for name, settings in arms.items() if settings.language_minds}
+    spoken = {name for name, settings in arms.items() if needs_gateway(settings)}
     plain = [job for job in jobs if job[0].arm not in spoken]
     if pool:
         executors.run_elsewhere(plain, pool, on_round)

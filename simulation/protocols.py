@@ -18,6 +18,7 @@ PROTOCOLS = {
     "afl": "simulation.afl:FeedbackLoop",
     "interecagent": "simulation.interecagent:InteRecAgent",
     "agentverse": "simulation.agentverse:Agentverse",
+    "audit": "simulation.audit:Audit",
 }
 
 

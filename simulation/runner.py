@@ -1,5 +1,6 @@
 """Steps one world to its end, committing rounds and checkpoints, from wherever it last stopped."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -11,10 +12,12 @@ from filelock import FileLock
 
 from ..agents.gateway import Gateway
 from ..environments.errors import InputError
+from ..environments.plugins import blaming_plugins
 from .folder import WorldFolder
 from .folder.checkpoint import read_state, write_state
 from .folder.datasets import read_dataset
 from .folder.tables import concatenated, read_table
+from .preflight import plugins
 from .settings import Settings
 from .world import build_world
 
@@ -32,13 +35,15 @@ def run_world(
     # The world's own lock: a worker may outlive a launcher that was killed.
     with (
         FileLock(folder.path / ".lock"),
+        blaming_plugins(),
         build_world(settings, folder.seed, read_dataset(folder.data), gateway) as world,
     ):
         committed, pending = folder.committed, _Pending(folder)
         if folder.checkpoint.exists():
             world.restore(read_state(folder.checkpoint))
             world.recorder.take()  # the rows of round 0, which are on disk
-        saved = time.monotonic()
+        # A plug-in may hold state that no checkpoint knows of, so its world is redone from the start.
+        saved, interval = time.monotonic(), math.inf if any(plugins(settings)) else settings.record.checkpoint_seconds
         try:
             while world.running:
                 world.step()
@@ -47,7 +52,7 @@ def run_world(
                     _check_redone(folder, rows, committed)
                 elif world.round > committed:
                     pending.add(rows, world.round)
-                checkpoint = time.monotonic() - saved >= settings.record.checkpoint_seconds
+                checkpoint = time.monotonic() - saved >= interval
                 if checkpoint or pending.due:
                     pending.commit()
                 if checkpoint and world.round >= committed:

@@ -13,12 +13,14 @@ from ..agents.members import Member
 from ..agents.memory import AgentKind
 from ..agents.minds import MINDS, Mind
 from ..agents.minds.base import BaseMindConfig
+from ..agents.offers import checking_choices
+from ..agents.recommender import BLACK_BOX
 from ..environments.arrays import Ints
 from ..environments.data import DataSource
 from ..environments.dataset import Dataset
 from ..environments.draws import Draws
 from ..environments.errors import InputError
-from ..environments.plugins import resolve
+from ..environments.plugins import is_plugin, resolve
 from .protocols import ProtocolConfig, world_class
 from .recorder import Recorder
 from .settings import Settings
@@ -50,7 +52,7 @@ class World(mesa.Model):
         self.dataset = dataset or DataSource(settings.data).sample(seed)
         settings.protocol.check(settings, self.dataset)
         self._own_gateway = None
-        if gateway is None and settings.language_minds:
+        if gateway is None and needs_gateway(settings):
             OWN_STORE.parent.mkdir(exist_ok=True)
             gateway = self._own_gateway = gateway_for([settings]).open(OWN_STORE)
         self.gateway = gateway
@@ -76,8 +78,11 @@ class World(mesa.Model):
         self.recorder.round = round
         self.running = round < self.settings.protocol.steps(self.dataset)
 
-    def build_mind(self, config: BaseMindConfig) -> Mind:
-        return resolve(config.kind, MINDS)(config, self.dataset, self.draws, self.gateway)
+    def build_mind(self, config: BaseMindConfig, dataset: Dataset | None = None) -> Mind:
+        mind = resolve(config.kind, MINDS)(config, dataset or self.dataset, self.draws, self.gateway)
+        if is_plugin(config.kind):
+            mind.choose = checking_choices(config.kind, mind.choose)
+        return mind
 
     def record_decisions(self, mind: Mind) -> None:
         self.recorder.single_decisions(mind.decided)
@@ -114,6 +119,10 @@ def build_world(
     settings: Settings, seed: int = 0, dataset: Dataset | None = None, gateway: Gateway | None = None
 ) -> World:
     return world_class(settings.protocol.kind)(settings, seed, dataset, gateway)
+
+
+def needs_gateway(settings: Settings) -> bool:
+    return bool(settings.language_minds) or any(phase.recommender.kind in BLACK_BOX for phase in settings.phases)
 
 
 def gateway_for(arms: list[Settings], **options: Any) -> Gateway:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from ...environments.errors import RunStopped
 from .calls import Reply, Request, Sender
@@ -37,13 +38,10 @@ class Budget:
                 raise
             # A reply that reports no usage is charged in full.
             cost = sender.price and sender.price.of(reply.prompt_tokens, reply.completion_tokens)
-            cost = cost if reply.prompt_tokens or cost is None else worst
-            self._store.add(request, reply, cost)
+            reply = replace(reply, cost_usd=cost if reply.prompt_tokens or cost is None else worst)
+            self._store.add(request, reply)
             self._store.release(reservation)
-            self.usage.calls += 1
-            self.usage.prompt_tokens += reply.prompt_tokens
-            self.usage.completion_tokens += reply.completion_tokens
-            self.usage.cost_usd += cost or 0
+            self.usage.add(reply)
         finally:
             self._in_flight.remove(worst)
             self._settled.set()

@@ -10,6 +10,8 @@ from typing import Any, Protocol
 from .config import ModelConfig, Price
 
 Schema = dict[str, Any]
+NONE = "none"
+"""The label of declining."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,7 @@ class Reply:
     truncated: bool = False
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cost_usd: float | None = None
     sent: Mapping[str, Any] = field(default_factory=dict)
     """The sampling settings that really went out."""
 
@@ -63,6 +66,12 @@ class Usage:
     cost_usd: float = 0.0
     unconfirmed_usd: float = 0.0
     """The worst case of requests that were sent and never answered, which a provider may have billed."""
+
+    def add(self, reply: Reply) -> None:
+        self.calls += 1
+        self.prompt_tokens += reply.prompt_tokens
+        self.completion_tokens += reply.completion_tokens
+        self.cost_usd += reply.cost_usd or 0
 
 
 class NoReply(Exception):

@@ -1,6 +1,7 @@
 """One gateway serves all the worlds of a run, from one event loop in a thread of its own."""
 
 import asyncio
+import hashlib
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
@@ -44,8 +45,10 @@ class Gateway:
         budget_usd: float | None = None,
         senders: Callable[[ModelConfig], Sender] = sender_for,
         embedder: Callable[[Sequence[str]], Floats] = embed,
+        offline: bool = False,
     ) -> None:
-        """Check the models' keys and prices. With no models, only stored replies can be given."""
+        """Check the models' keys and prices. Offline, only stored replies are given."""
+        self.offline = offline
         distinct = {model.identity: model for model in models}
         self._lanes = {identity: Lane(model, senders(model)) for identity, model in distinct.items()}
         for lane in self._lanes.values():
@@ -73,23 +76,23 @@ class Gateway:
     def usage(self) -> Usage:
         return self._budget.usage
 
-    @property
-    def offline(self) -> bool:
-        return not self._lanes
-
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         """Wait, in a world's thread, for work on the gateway's loop."""
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    async def ask(self, request: Request) -> Any | Failure:
-        """The answer that `request.read` makes of a valid reply. Raises if no reply can be had."""
+    async def ask(self, request: Request, used: Usage) -> Any | Failure:
+        """The answer that `request.read` makes of a valid reply. Raises if no reply can be had.
+
+        `used` gains what the replies cost when they were made, stored or shared ones too.
+        """
         if self.stopped:
             raise self.stopped
+        used.add(reply := await self._reply(request))
         try:
-            return read_reply(await self._reply(request), request)
+            return read_reply(reply, request)
         except InvalidReply as problem:
             again = request.again(str(problem))
-        reply = await self._reply(again)
+        used.add(reply := await self._reply(again))
         try:
             return read_reply(reply, again)
         except InvalidReply as problem:
@@ -108,6 +111,15 @@ class Gateway:
                 self._store.add_embedding(text, vector := self._embedder([text])[0])
             vectors[row] = vector
         return vectors
+
+    def remembered(self, request: str, fetch: Callable[[], str]) -> str:
+        """The first answer that a service other than a model gave to this request."""
+        key = hashlib.sha256(request.encode()).hexdigest()
+        if self._store.answer(key) is None:
+            if self.offline:
+                raise InputError("No stored answer of the http ranker: the run did not get that far.")
+            self._store.add_answer(key, fetch())
+        return self._store.answer(key) or ""
 
     def stop(self, cause: BaseException, ask_again: bool = False) -> None:
         """Send nothing more. With `ask_again`, failures that no round went on from are re-asked on resuming."""

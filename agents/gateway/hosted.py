@@ -114,7 +114,7 @@ class HostedSender(HostedModel):
             bool(choice and choice.finish_reason == "length"),
             getattr(usage, "prompt_tokens", 0) or 0,
             getattr(usage, "completion_tokens", 0) or 0,
-            sent | {"schema_in": "request" if self._schema_in_request else "prompt"},
+            sent=sent | {"schema_in": "request" if self._schema_in_request else "prompt"},
         )
 
     def _failure(self, error: Exception) -> NoReply:

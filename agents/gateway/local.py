@@ -3,17 +3,18 @@
 import asyncio
 import copy
 import json
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from ...environments.arrays import Floats
 from ...environments.errors import InputError, missing_extra
-from .calls import NoReply, Reply, Request, Schema
+from .calls import NONE, NoReply, Reply, Request, Schema
 from .config import LOCAL, ModelConfig, Price
 
 _ONE_AT_A_TIME = threading.Lock()
@@ -41,7 +42,7 @@ class LocalSender:
             writer = _Writer(draft, request)
             value = writer.value(request.schema)
         text = json.dumps(value, ensure_ascii=False)
-        return Reply(text, False, prompt_tokens, draft.length - prompt_tokens, {"chances": writer.chances})
+        return Reply(text, False, prompt_tokens, draft.length - prompt_tokens, sent={"chances": writer.chances})
 
 
 class LocalModel:
@@ -145,15 +146,19 @@ class _Writer:
                 return self._one_of({True: " true", False: " false"})
             case "integer":
                 low = schema.get("minimum", 0)
-                return self._one_of({n: f" {n}," for n in range(low, schema.get("maximum", low + 20) + 1)}, ",")
+                return self._one_of({n: f" {n}," for n in range(low, schema.get("maximum", low + 20) + 1)})
             case _:
-                return self._text(schema.get("maxLength", 400), schema.get("minLength", 0))
+                # Small models end a required text after one word unless held to a part of its room.
+                longest = schema.get("maxLength", 400)
+                return self._text(longest, schema.get("minLength", 0) and min(longest // 5, 40))
 
     def _object(self, properties: Mapping[str, Schema]) -> dict[str, Any]:
         filled: dict[str, Any] = {}
         for name, part in properties.items():
             self.draft.write(f'{", " if filled else "{"}"{name}":')
             filled[name] = self.value(part)
+            if (name, filled[name]) == ("choice", NONE):  # nothing is left to rate
+                break
         self.draft.write("}")
         return filled
 
@@ -180,15 +185,22 @@ class _Writer:
 
     def _label(self, labels: Sequence[str]) -> str:
         self.draft.write(' "')
-        label = self._one_of(self._endings(labels))
+        endings = self._endings(labels)
+        scores = self.draft.likelihoods(list(endings.values()))
+        titled = np.isin(labels, list(self.titles))
+        if titled.any() and not titled.all():
+            # Whether to pick at all is read off the labels alone: `none` has no title to pay for.
+            bare = self.draft.likelihoods(labels)
+            scores[titled] += logsumexp(bare[titled]) - logsumexp(scores[titled])
+        label = self._one_of(endings, scores)
         self.draft.write('"')
         return label
 
-    def _one_of(self, endings: Mapping[Any, str], closing: str = "") -> Any:
-        scores = self.draft.likelihoods(list(endings.values()))
+    def _one_of(self, endings: Mapping[Any, str], scores: Floats | None = None) -> Any:
+        scores = self.draft.likelihoods(list(endings.values())) if scores is None else scores
         self.chances.append(dict(zip(map(str, endings), softmax(scores).round(6).tolist(), strict=True)))
         value = list(endings)[self._draw(scores, 1)]
-        self.draft.write(endings[value].removesuffix(closing))
+        self.draft.write(endings[value].removesuffix(","))
         return value
 
     def _text(self, longest: int, shortest: int) -> str:
@@ -199,10 +211,12 @@ class _Writer:
         while len(text) < longest and len(tokens) < longest:
             scores = self.draft.next_token() - REPETITION_PENALTY * np.bincount(tokens, minlength=len(model.ends_text))
             if len(text.strip()) < shortest:
-                scores[model.ends_text | model.is_blank] = -np.inf
+                scores[model.ends_text if text else model.ends_text | model.is_blank] = -np.inf
             likely = np.argpartition(-scores, 20)[:20]
             token = int(likely[self._draw(scores[likely], TEXT_TEMPERATURE)])
             if model.ends_text[token]:
+                piece = model.tokenizer.decode([token], skip_special_tokens=True)
+                text += re.split(r'["\n\\]', piece)[0]  # such as the bracket of `)"`
                 break
             tokens.append(token)
             self.draft.write(token)

@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS calls (
 );
 CREATE TABLE IF NOT EXISTS reservations (id INTEGER PRIMARY KEY, usd REAL);
 CREATE TABLE IF NOT EXISTS embeddings (text TEXT PRIMARY KEY, vector BLOB);
+CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT);  -- of a ranker behind HTTP
 """
 
 
@@ -40,12 +41,13 @@ class ReplyStore:
             raise RunStopped(f"Cannot open {path}: {error}.") from error
 
     def reply(self, key: str) -> Reply | None:
-        rows = self._execute("SELECT reply, truncated FROM calls WHERE key = ?", key).fetchall()
-        return Reply(rows[0][0], bool(rows[0][1])) if rows else None
+        columns = "reply, truncated, prompt_tokens, completion_tokens, cost_usd"
+        rows = self._execute(f"SELECT {columns} FROM calls WHERE key = ?", key).fetchall()
+        return Reply(*rows[0]) if rows else None
 
-    def add(self, request: Request, reply: Reply, cost: float | None) -> None:
+    def add(self, request: Request, reply: Reply) -> None:
         asked = (request.purpose, request.seed, request.round, request.agent, request.step, request.reask)
-        used = (reply.prompt_tokens, reply.completion_tokens, cost, 0, reply.truncated)
+        used = (reply.prompt_tokens, reply.completion_tokens, reply.cost_usd, 0, reply.truncated)
         texts = (reply.text, json.dumps(reply.sent), request.prompt, json.dumps(request.schema))
         row = (request.key, request.model.model, *asked, *used, *texts)
         self._execute(f"INSERT INTO calls VALUES ({', '.join('?' * len(row))})", *row)
@@ -72,6 +74,14 @@ class ReplyStore:
 
     def add_embedding(self, text: str, vector: Floats) -> None:
         self._execute("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", text, vector.tobytes())
+
+    def answer(self, key: str) -> str | None:
+        rows = self._execute("SELECT answer FROM answers WHERE key = ?", key).fetchall()
+        return rows[0][0] if rows else None
+
+    def add_answer(self, key: str, answer: str) -> None:
+        self._execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", key, answer)
+        self.commit()
 
     def usage(self) -> Usage:
         totals = "count(*), total(prompt_tokens), total(completion_tokens), total(cost_usd)"

@@ -13,11 +13,12 @@ from ...environments.dataset import Dataset
 from ...environments.draws import Draws
 from ...environments.plugins import checked_name, is_plugin
 from ..decisions import Decision, Interaction, Outcome, ask
-from ..gateway import Gateway
-from ..memory import AgentKind, Memory
+from ..gateway import Gateway, Usage
+from ..memory import AgentKind, Memory, clipped
 from ..offers import Choices, Offer, Picks
 
 T = TypeVar("T")
+TITLE_WORDS = 16
 
 
 class BaseMindConfig(Config):
@@ -38,10 +39,12 @@ class Decided:
     purpose: str
     step: int
     ok: bool
+    used: Usage
+    """Its calls, tokens and cost; the same in a replay, and in each arm that shares the reply."""
 
     @classmethod
-    def of(cls, decision: Decision[Any], outcome: Outcome[Any] | None) -> "Decided":
-        return cls(decision.kind, decision.agent, decision.purpose, decision.step, outcome is not None)
+    def of(cls, decision: Decision[Any], outcome: Outcome[Any] | None, used: Usage | None = None) -> "Decided":
+        return cls(decision.kind, decision.agent, decision.purpose, decision.step, outcome is not None, used or Usage())
 
 
 class Mind(ABC):
@@ -57,6 +60,12 @@ class Mind(ABC):
     def configure(self, config: Any, masked: bool) -> None:
         """Take new settings, and keep the memories."""
         self.config, self.masked = config, masked
+
+    def title(self, item: int) -> str:
+        """An item's name in a prompt."""
+        if self.masked:  # not the id, which a model may know too, and which may tell an item's age
+            return f"{self.dataset.noun} {int(self.draws.bits('mask', item)) % 16**5:05X}"
+        return clipped(self.dataset.titles[item], TITLE_WORDS)
 
     # One agent at a time.
 
@@ -99,6 +108,10 @@ class Mind(ABC):
     @abstractmethod
     def implant(self, kind: AgentKind, agent: int, memory: Memory) -> None:
         """Replace an agent's long-term memory."""
+
+    @abstractmethod
+    def rebase(self) -> None:
+        """From now on, drift counts from the users' memories as they are."""
 
     @abstractmethod
     def drift(self, users: Ints) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ...environments.errors import RunStopped
 from ..decisions import Decision, Interaction, Outcome
-from ..gateway import Gateway, Request
+from ..gateway import Gateway, Request, Usage
 from ..gateway.gateway import Failure
 from .base import Decided
 
@@ -50,19 +50,20 @@ class Batch:
             while True:
                 asked = interaction.send(outcome)
                 if isinstance(asked, list):
-                    outcome = await asyncio.gather(*map(self._answer, asked))
-                    log += map(Decided.of, asked, outcome)
+                    used = [Usage() for _ in asked]
+                    outcome = await asyncio.gather(*map(self._answer, asked, used))
+                    log += map(Decided.of, asked, outcome, used)
                 else:
-                    outcome = await self._answer(asked)
-                    log.append(Decided.of(asked, outcome))
+                    outcome = await self._answer(asked, used := Usage())
+                    log.append(Decided.of(asked, outcome, used))
         except StopIteration as end:
             return end.value
         except Exception as cause:
             self._gateway.stop(cause)
             raise
 
-    async def _answer(self, decision: Decision[T]) -> Outcome[T] | None:
-        answer = await self._gateway.ask(self._request(decision))
+    async def _answer(self, decision: Decision[T], used: Usage) -> Outcome[T] | None:
+        answer = await self._gateway.ask(self._request(decision), used)
         if not isinstance(answer, Failure):
             self.answered += 1
             return answer

@@ -23,7 +23,7 @@ TRUST_RATE = 0.2
 
 class EmbeddingConfig(BaseMindConfig):
     kind: str = "embedding"
-    taste: float = Field(0.8, ge=0, description="Log-odds per standard deviation of likeness to one's taste.")
+    taste: float = Field(0.8, description="Log-odds per standard deviation of likeness to one's taste.")
     private: float = Field(0.5, ge=0, description="Size of the part of taste no ranker can read, as a ratio.")
     appeal: float = Field(1.3, description="Log-odds per standard deviation of an item's appeal.")
     position: float = Field(0.5, description="Slot s has the log-odds -position x ln(s).")
@@ -34,14 +34,15 @@ class EmbeddingConfig(BaseMindConfig):
     user_rate: float = Field(0.05, ge=0, le=1, description="How far a pick rated 5 moves a user's taste.")
     friend_rate: float = Field(0.05, ge=0, le=1, description="How far a friend's word moves it.")
     item_rate: float = Field(0.02, ge=0, le=1, description="How far an adopter moves an item's memory.")
+    calibrated_to: str | None = Field(None, description="The model that `recdrift calibrate` fitted these to.")
     options: dict[str, JsonValue] = Field({}, description="Settings of a plug-in.")
 
     def slot_curve(self, slate: int) -> Floats:
-        if self.slots is None:
-            return -self.position * np.log(np.arange(1, slate + 1))
-        if len(self.slots) < slate:
-            raise InputError(f"mind.slots has {len(self.slots)} values, but a slate has {slate} slots.")
-        return np.array(self.slots[:slate])
+        curve, given = -self.position * np.log(np.arange(1, slate + 1)), (self.slots or [])[:slate]
+        if 0 < len(given) < slate and not self.calibrated_to:  # a calibration fits `position` for the rest
+            raise InputError(f"mind.slots has {len(given)} values, but a slate has {slate} slots.")
+        curve[: len(given)] = given
+        return curve
 
 
 class EmbeddingMind(Mind):
@@ -163,8 +164,15 @@ class EmbeddingMind(Mind):
         assert memory.vector is not None
         self.memories[kind].replace(agent, memory.vector)
 
+    @cached_property
+    def _start(self) -> Floats:
+        return self.dataset.user_tastes
+
+    def rebase(self) -> None:
+        self._start = self.memories["user"].current.copy()
+
     def drift(self, users: Ints) -> Floats:
-        moved = self.memories["user"].current[users] - self.dataset.user_tastes[users]
+        moved = self.memories["user"].current[users] - self._start[users]
         return dots(moved, moved) / 2  # 1 - cosine for unit vectors, and exactly 0 where nothing moved
 
     def state(self) -> dict[str, Any]:

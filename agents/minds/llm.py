@@ -15,7 +15,7 @@ from ..prompts import Prompts, quote
 from .base import Mind
 from .driver import Batch
 from .llm_config import LLMConfig
-from .text_memory import NOTE_WORDS, TITLE_WORDS, ItemMemories, TextMemories, UserMemories
+from .text_memory import NOTE_WORDS, ItemMemories, TextMemories, UserMemories
 
 T = TypeVar("T")
 REVIEW = {"rating": {"type": "integer", "minimum": 1, "maximum": 5}, "note": text_field(NOTE_WORDS, False)}
@@ -37,7 +37,7 @@ class LLMMind(Mind):
 
     @cached_property
     def memories(self) -> dict[str, TextMemories]:
-        return {"user": UserMemories(self.dataset, self._title), "item": ItemMemories(self.dataset)}
+        return {"user": UserMemories(self.dataset, self.title), "item": ItemMemories(self.dataset)}
 
     @cached_property
     def _ids(self) -> dict[str, list[str]]:
@@ -81,7 +81,7 @@ class LLMMind(Mind):
         users, items = self.memories["user"], self.memories["item"]
         assert isinstance(items, ItemMemories)
         shown = {
-            item: (self._title(item), Memory(items.shown(item, offer.item_memory)))
+            item: (self.title(item), Memory(items.shown(item, offer.item_memory)))
             for item in np.unique(offer.items[offer.shown]).tolist()
         }
         counts = np.full(offer.items.shape, None) if offer.counts is None else offer.counts
@@ -100,11 +100,6 @@ class LLMMind(Mind):
             )
             for user, slate, row in zip(offer.users.tolist(), offer.items.tolist(), counts.tolist(), strict=True)
         ]
-
-    def _title(self, item: int) -> str:
-        if self.masked:  # not the id, which a model may know too, and which may tell an item's age
-            return f"{self.dataset.noun} {int(self.draws.bits('mask', item)) % 16**5:05X}"
-        return clipped(self.dataset.titles[item], TITLE_WORDS)
 
     def _choices(self, offer: Offer, outcomes: list[Outcome[int | None] | None]) -> Choices:
         slots = np.array([FAILED if o is None else DECLINED if o.value is None else o.value for o in outcomes], int)
@@ -128,7 +123,7 @@ class LLMMind(Mind):
 
     def _note(self, kind: AgentKind, agents: Ints, picks: Picks, form: str) -> None:
         for agent, item, rating, note in zip(agents, picks.items, picks.ratings, picks.notes, strict=True):
-            title = self._title(item)
+            title = self.title(item)
             self.memories[kind].note(agent, form.format(title=title, rating=rating, note=note).strip())
 
     def rewrite(self, users: Ints, items: Ints, round: int) -> tuple[Bools, Bools]:
@@ -143,7 +138,7 @@ class LLMMind(Mind):
 
     def _reflection(self, kind: AgentKind, agent: int, round: int) -> Reflect:
         memories = self.memories[kind]
-        title = self._title(agent) if kind == "item" else ""
+        title = self.title(agent) if kind == "item" else ""
         return Reflect(
             purpose=f"reflect_{kind}",
             kind=kind,
@@ -161,6 +156,9 @@ class LLMMind(Mind):
 
     def implant(self, kind: AgentKind, agent: int, memory: Memory) -> None:
         self.memories[kind].long_term[agent] = memory.text
+
+    def rebase(self) -> None:
+        self.memories["user"].start = list(self.memories["user"].long_term)
 
     def drift(self, users: Ints) -> Floats:
         memories = self.memories["user"]

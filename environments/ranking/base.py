@@ -12,6 +12,7 @@ from ..arrays import Floats, Ints
 from ..config import Config
 from ..dataset import Dataset
 from ..draws import Draws
+from ..errors import InputError
 from .top import top_items
 
 
@@ -45,11 +46,23 @@ class Ranker(ABC):
         to_come = np.flatnonzero(self.dataset.arrival > round)
 
         def scores_of(some: Ints) -> Floats:
-            scores = np.asarray(self.scores(some, round), np.float32)
+            scores = self.checked_scores(some, round)
             scores[:, to_come] = -np.inf
             return scores
 
         return top_items(scores_of, users, excluded, count)
+
+    def checked_scores(self, users: Ints, round: int) -> Floats:
+        """Scores that the caller may write to. A plug-in's are copied and checked."""
+        if type(self).__module__.startswith("recdrift."):
+            return np.asarray(self.scores(users, round), np.float32)
+        scores, shape = np.array(self.scores(users, round), np.float32), (len(users), len(self.dataset.items))
+        if scores.shape != shape or np.isnan(scores).any():
+            problem = (
+                "NaN among its scores" if scores.shape == shape else f"scores of shape {scores.shape}, not {shape}"
+            )
+            raise InputError(f"The ranker {type(self).__name__} gave {problem}.")
+        return scores
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.fitted}
