@@ -173,7 +173,7 @@ class Simulation(World):
         self.now, self.protocol = now, now.protocol
         self.mind.configure(now.mind, now.display.mask_titles)
         self.recommender.configure(now.recommender)
-        self.recommender_mind: Mind = self.build_mind(now.recommender.mind or now.mind)
+        self.recommender_mind: Mind = self.build_mind(now.recommender.mind or now.mind, self.dataset.public)
         self.recommender_mind.masked = now.display.mask_titles
 
     def _plant(self, taste: Taste) -> None:
