@@ -94,7 +94,7 @@ def test_set_wins_over_with_model_and_data_drops_the_demos_size():
     assert (cheap.data.users, cheap.seeds, cheap.mind.model) == (7, [0, 1, 2], "gpt-4o-mini")
     assert load("quickstart", data="movielens-100k").data.users is None
     assert load("quickstart", data="movielens-100k", model="gpt-4o-mini").data.users == 50
-    with pytest.raises(InputError, match="--set: protocol.round: unknown key"):
+    with pytest.raises(InputError, match=r"--set: protocol\.round: unknown key"):
         load("quickstart", ["protocol.round=2"])
 
 

@@ -16,9 +16,9 @@ from ..decisions import Decision, Interaction, Outcome, ask
 from ..gateway import Gateway, Usage
 from ..memory import AgentKind, Memory, clipped
 from ..offers import Choices, Offer, Picks
+from .text_memory import TITLE_WORDS
 
 T = TypeVar("T")
-TITLE_WORDS = 16
 
 
 class BaseMindConfig(Config):

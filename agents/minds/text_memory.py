@@ -11,6 +11,7 @@ from ...environments.dataset import Dataset
 from ..memory import clipped
 
 NOTE_WORDS = 12
+TITLE_WORDS = 16
 RECENT_NOTES = 5
 MAX_NOTES = 200
 ITEM_VIEW_WORDS = 32
