@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-import psutil
+
+from .errors import InputError
 
 TABLE = "items"
 MAX_QUERY_CHARACTERS = 2000
 MAX_ROW_BYTES = 8000
 BASE_STEPS, STEPS_PER_ROW = 500_000, 200
 """The time limit, in steps of SQLite's virtual machine, so that a query ends alike on every computer."""
-MAX_CPU_SECONDS, MAX_BYTES = 5, 512 << 20
-"""Backstops for queries whose single steps are costly."""
+MAX_CPU_SECONDS = 5
+"""A backstop for queries whose single steps are costly."""
+MAX_BYTES = 1 << 30
+"""For all of SQLite in this process. Only this bounds compiling, which nested queries can make exponential."""
 _STEPS_PER_CHECK = 2000
 
 # Nothing here reads a file, the clock or a random number.
@@ -33,6 +36,7 @@ _LIMITS = {
     sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH: 200,
 }
 _ONLY_SELECT = f"only one SELECT on the table {TABLE} is allowed"
+_TOO_COSTLY = "the query needs too much time or memory"
 
 
 class QueryError(Exception):
@@ -55,17 +59,23 @@ class GuardedTable:
         # No statement cache: a reused statement carries its step count over, which would move the limit.
         self._db = sqlite3.connect(":memory:", check_same_thread=False, cached_statements=0)
         texts = dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), "TEXT COLLATE NOCASE")
-        table.to_sql(TABLE, self._db, index=False, dtype=texts)
+        self._db.execute(f"PRAGMA hard_heap_limit = {MAX_BYTES}").close()
+        try:
+            table.to_sql(TABLE, self._db, index=False, dtype=texts)
+        except MemoryError:
+            raise InputError(
+                f"The catalogues need over {MAX_BYTES >> 20:,} MB as SQL: use fewer items or worlds."
+            ) from None
         self._db.executescript("PRAGMA temp_store = MEMORY; PRAGMA query_only = ON")
         for limit, value in _LIMITS.items():
             self._db.setlimit(limit, value)
-        self._refusal, self._selects = "", 0
+        self._refusal, self._selects = "", False
 
     def select(self, query: str, limit: int, values: Mapping[str, Any] | None = None) -> Rows:
         """At most `limit` rows. `values` fills parameters such as `$name`."""
         if len(query) > MAX_QUERY_CHARACTERS:
             raise QueryError(f"the query is longer than {MAX_QUERY_CHARACTERS:,} characters")
-        self._refusal, self._selects = "", 0
+        self._refusal, self._selects = "", False
         self._db.set_authorizer(self._authorize)
         self._db.set_progress_handler(self._watchdog(), _STEPS_PER_CHECK)
         cursor = self._db.cursor()
@@ -74,7 +84,9 @@ class GuardedTable:
             if cursor.description is None or not self._selects:
                 raise QueryError(_ONLY_SELECT)
             return Rows([column[0] for column in cursor.description], rows[:limit], len(rows) > limit)
-        except (sqlite3.Error, ValueError, MemoryError) as error:
+        except MemoryError:
+            raise QueryError(_TOO_COSTLY) from None
+        except (sqlite3.Error, ValueError) as error:
             raise QueryError(self._refusal or str(error)) from None
         finally:
             cursor.close()
@@ -83,11 +95,9 @@ class GuardedTable:
 
     def _authorize(self, action: int, first: str | None, second: str | None, *place: str | None) -> int:
         if action == sqlite3.SQLITE_SELECT:
-            self._selects += 1
-            if self._selects <= 100:  # nested WITH clauses can double the work of compiling at each level
-                return sqlite3.SQLITE_OK
-            self._refusal = "the query has too many subqueries"
-        elif action == sqlite3.SQLITE_FUNCTION:
+            self._selects = True
+            return sqlite3.SQLITE_OK
+        if action == sqlite3.SQLITE_FUNCTION:
             if str(second).lower() in FUNCTIONS:
                 return sqlite3.SQLITE_OK
             self._refusal = f"the function {second} is not available"
@@ -100,17 +110,13 @@ class GuardedTable:
         return sqlite3.SQLITE_DENY
 
     def _watchdog(self) -> Callable[[], bool]:
-        process = psutil.Process()
-        started, held, steps = time.thread_time(), process.memory_info().rss, 0
+        started, steps = time.thread_time(), 0
 
         def past_a_limit() -> bool:
             nonlocal steps
             steps += _STEPS_PER_CHECK
-            seconds = time.thread_time() - started
-            # A quick query is never blamed for memory that another thread took meanwhile.
-            swollen = seconds > 0.2 and process.memory_info().rss - held > MAX_BYTES
-            if steps > self._steps or seconds > MAX_CPU_SECONDS or swollen:
-                self._refusal = "the query needs too much time or memory"
+            if steps > self._steps or time.thread_time() - started > MAX_CPU_SECONDS:
+                self._refusal = _TOO_COSTLY
             return bool(self._refusal)
 
         return past_a_limit

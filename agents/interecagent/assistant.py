@@ -1,6 +1,5 @@
 """A turn of the assistant: plan, run the tools, answer, and plan again if the critic objects."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,17 +9,13 @@ from typing import Any, TypeVar
 from ...environments.arrays import blocks
 from ..decisions import Decision, Interaction, Judge, Outcome, Plan, Speak, text_field
 from ..memory import clipped
-from ..minds import LLMMind
 from ..prompts import quote
-from .catalogue import Catalogue
-from .config import AssistantConfig
-from .demonstrations import Demonstration, Nearest, read_pool
+from .briefing import Briefing
 from .plans import MAX_STEPS, PROFILE_FIELDS, REPLY_WORDS, SHOWN, ToolPlan, plan_fields
 from .profiles import Dialogue, Exchange, Profile, transcript
 from .tools import Bus, Shelf, Tracked
 
 T = TypeVar("T")
-LISTED_CATEGORIES, RELATED_CATEGORIES, SEARCHED_CATEGORIES = 30, 6, 2000
 
 
 class Failed(Exception):
@@ -85,39 +80,8 @@ class Conversation(ABC):
             raise Failed
         return outcome
 
-    def _titles(self, items: Sequence[int]) -> tuple[str, ...]:
+    def titles(self, items: Sequence[int]) -> tuple[str, ...]:
         return tuple(clipped(self.shelf.catalogue.titles[item], 30) for item in items)
-
-
-class Briefing:
-    """What all conversations over one catalogue tell the model: the tools, the table and worked examples."""
-
-    def __init__(self, config: AssistantConfig, catalogue: Catalogue, mind: LLMMind) -> None:
-        self.config, self._categories = config, catalogue.categories[:SEARCHED_CATEGORIES]
-        self.pool = [example for example in read_pool(config.pool) if example.fits(catalogue)]
-        few = len(self._categories) <= LISTED_CATEGORIES
-        about = {"columns": list(catalogue.frame), "ranges": catalogue.ranges, "size": len(catalogue.items)}
-        self.tools = mind.prompts.render("interec_tools", **about, categories=self._categories[: None if few else 4])
-        searched = config.demonstrations and config.selection == "similar"
-        self._examples = Nearest([example.request for example in self.pool], mind.gateway.embed) if searched else None
-        self._related = None if few else Nearest(self._categories, mind.gateway.embed)
-
-    def examples(self, message: str) -> list[Demonstration]:
-        count = self.config.demonstrations
-        return [self.pool[place] for place in self._examples(message, count)] if self._examples else self.pool[:count]
-
-    def categories(self, message: str) -> list[str]:
-        """Those related to a message, where there are too many to list."""
-        return (
-            [self._categories[place] for place in self._related(message, RELATED_CATEGORIES)] if self._related else []
-        )
-
-
-def worked(example: Demonstration, stepwise: bool = False) -> tuple[str, list[str]]:
-    """A request, and the replies that answer it."""
-    plan = example.plan
-    replies = [replace(plan, steps=(step,)) for step in plan.steps] if stepwise and plan.steps else [plan]
-    return example.request, [json.dumps(reply.fields).replace("<|", "< |") for reply in replies]
 
 
 class Assistant(Conversation):
@@ -147,11 +111,9 @@ class Assistant(Conversation):
 
     def _attempts(self, message: str) -> Interaction[list[Attempt]]:
         """The last answer stands whatever the critic would say, so it is not asked."""
-        context = {
-            "tools": self._briefing.tools,
+        context = self._briefing.planning(message, self._stepwise) | {
             "dialogue": transcript(self.dialogue.recent),
             "profile": self.dialogue.profile,
-            "message": message,
             "shelf": self.shelf,
         }
         attempts: list[Attempt] = []
@@ -162,7 +124,7 @@ class Assistant(Conversation):
             attempts.append(replace(attempt, advice=advice))
         answer = attempts[-1]
         self._shown += answer.items
-        self.dialogue.add(Exchange(message, answer.reply, self._titles(answer.items), answer.profile))
+        self.dialogue.add(Exchange(message, answer.reply, self.titles(answer.items), answer.profile))
         return attempts
 
     def _attempt(self, context: dict[str, Any], rejected: list[Attempt], last: bool) -> Interaction[Attempt]:
@@ -178,21 +140,17 @@ class Assistant(Conversation):
         attempt = Attempt(bus.tracker, reply, bus.shown, list(dict.fromkeys(bus.unknown)), bus.error, profile=profile)
         if reply or not self._config.respond or (bus.error and not last):
             return attempt
-        asked = self._keyed("interec_respond", **context, **self._account(attempt))
+        asked = self._keyed("interec_respond", **context | self._account(attempt))
         return replace(attempt, reply=(yield from self._answered(Speak(**asked, words=REPLY_WORDS))).value)
 
     def _plan(self, context: dict[str, Any], rejected: list[Attempt], bus: Bus) -> Interaction[ToolPlan]:
         steps = 1 if self._stepwise else MAX_STEPS
-        asked = self._keyed(
-            "interec_plan",
-            **context,
-            examples=[worked(example, self._stepwise) for example in self._briefing.examples(context["message"])],
-            categories=self._briefing.categories(context["message"]),
-            rejected=[(attempt, _tracked(attempt.tracker)) for attempt in rejected],
-            stepwise=self._stepwise,
-            done=_tracked(bus.tracker),
-            shown=self._titles(bus.shown),
-        )
+        progress = {
+            "rejected": [(attempt, _tracked(attempt.tracker)) for attempt in rejected],
+            "done": _tracked(bus.tracker),
+            "shown": self.titles(bus.shown),
+        }
+        asked = self._keyed("interec_plan", **context | progress)
         decision = Plan(**asked, shape=plan_fields(steps), check=partial(ToolPlan.read, most=steps))
         return (yield from self._answered(decision)).value
 
@@ -204,7 +162,7 @@ class Assistant(Conversation):
 
     def _criticise(self, context: dict[str, Any], attempt: Attempt) -> Interaction[str]:
         """Advice, or nothing for an approval."""
-        asked = self._keyed("interec_critic", **context, **self._account(attempt))
+        asked = self._keyed("interec_critic", **context | self._account(attempt))
         outcome = yield from self._answered(Judge(**asked, after={"advice": text_field(50, False)}))
         return "" if outcome.value else clipped(outcome.said["advice"], 50) or "The answer does not meet the request."
 

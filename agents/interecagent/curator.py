@@ -8,7 +8,8 @@ from ...environments.arrays import NO_ITEM, Floats, Ints
 from ...environments.ranking.rerankers import Candidates
 from ..minds import LLMMind
 from ..recommender import Curator
-from .assistant import Assistant, Briefing
+from .assistant import Assistant
+from .briefing import Briefing
 from .catalogue import Catalogue
 from .config import AssistantConfig
 from .tools import Shelf
@@ -24,10 +25,10 @@ class AssistantCurator(Curator):
 
     def curate(self, candidates: Candidates, histories: list[Ints], slate: int) -> Ints:
         mind, dataset = self.mind, self.dataset
-        titles = [mind._title(item) for item in range(len(dataset.items))] if mind.masked else None
+        titles = [mind.title(item) for item in range(len(dataset.items))] if mind.masked else None
         catalogue = Catalogue(dataset, candidates.log, titles, candidates.round)
         config = AssistantConfig.model_validate({"replans": self.config.attempts - 1, "respond": False})
-        briefing = Briefing(config, catalogue, mind)
+        briefing = Briefing(config, Shelf(catalogue, catalogue.items), mind)
         served = np.flatnonzero(candidates.items[:, 0] != NO_ITEM)
         turns = []
         for row in served:

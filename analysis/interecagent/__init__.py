@@ -1,0 +1,5 @@
+"""InteRecAgent's evaluations: metrics, findings and report."""
+
+from .analysis import InteRecAgentAnalysis
+
+__all__ = ["InteRecAgentAnalysis"]
