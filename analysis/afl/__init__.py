@@ -1,0 +1,5 @@
+"""The analysis of AFL's evaluations."""
+
+from .analysis import FeedbackLoopAnalysis
+
+__all__ = ["FeedbackLoopAnalysis"]

@@ -1,0 +1,5 @@
+"""AFL's two evaluations: recommendation, and user simulation."""
+
+from .model import FeedbackLoop
+
+__all__ = ["FeedbackLoop"]
