@@ -25,7 +25,7 @@ class Learning(Config):
     user_words: int = Field(180, ge=5, le=500, description="Limit of a user's memory.")
     item_words: int = Field(50, ge=5, le=200, description="Limit of an item's memory.")
     reason_words: int = Field(60, ge=1, le=200, description="Limit of the explanation of a choice.")
-    user_rate: float = Field(0.4, ge=0, description="Embedding mind: how far the real item moves a user.")
+    user_rate: float = Field(0.8, ge=0, description="Embedding mind: how far the real item moves a user.")
     contrast: float = Field(0.25, ge=0, description="Embedding mind: a wrongly chosen item repels, as a ratio of that.")
     item_rate: float = Field(0.3, ge=0, description="Embedding mind: how far a user moves the real item.")
 

@@ -7,7 +7,8 @@ protocol:
   kind: agentcf
   experiment: null      # only train
   sweeps: 8
-  item_rate: 1.0        # embedding mind: how far a user moves an item's memory
+  user_rate: 0.4        # embedding mind: how far an item moves a user's memory,
+  item_rate: 1.0        # and a user an item's
 
 data:
   source: demo

@@ -19,6 +19,7 @@ data:
 
 mind:
   kind: embedding       # or run with --model NAME
+  appeal: 0.6           # the pull of popular items; chosen on validation items
 
 with_model:             # applied by --model, so that a first LLM run is cheap
   protocol.draws: 1

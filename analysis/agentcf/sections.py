@@ -38,7 +38,7 @@ def sections(analysis: "AgentCFAnalysis") -> Iterator[Section]:
     by_construction = run.worlds[0].settings["mind"]["kind"] == "embedding"
     for experiment, method in METHODS.items():
         if arms := [arm for arm in analysis.tested_arms if analysis.protocol(arm)["experiment"] == experiment]:
-            notes = [method, f"{INTERVALS} A gap is from the arm's first row, user by user, and is not adjusted."]
+            notes = [method, f"{INTERVALS} A gap is from the arm's own result, user by user, and is not adjusted."]
             if by_construction and experiment == "reviews":
                 notes.append("With the embedding mind, a review moves the item by a fixed weight: that is an input.")
             name = experiment.replace("_", " ")
@@ -46,7 +46,7 @@ def sections(analysis: "AgentCFAnalysis") -> Iterator[Section]:
     shown = [metric for metric in CURVES if select(run.summary, metric)["round"].nunique() > (metric == MAIN)]
     if shown:
         meanings = [analysis.meaning(metric) for metric in shown]
-        notes = [" ".join(f"{capitalised(meaning.label)}: {meaning.text}" for meaning in meanings)]
+        notes = [" ".join(f"{capitalised(m.label)}: {m.text}" for m in meanings)]
         if any(analysis.protocol(arm)["pair_order"] == "negative_first" for arm in run.arms):
             notes.append("With the negative always first, a mind that prefers the second slot scores as accurate.")
         if by_construction and "position_sensitivity" in shown:
@@ -62,7 +62,7 @@ def sections(analysis: "AgentCFAnalysis") -> Iterator[Section]:
 def _rows(analysis: "AgentCFAnalysis", arms: list[str]) -> list[tuple[str, str, str]]:
     """Label, arm and group."""
     return [
-        (f"{arm}: " * (len(arms) > 1) + analysis.name_of(group, arm), arm, group)
+        (analysis.name_of(group, arm) + f" ({arm})" * (len(arms) > 1 and (group == ALL or arm != arms[0])), arm, group)
         for arm in arms
         for group in analysis.final(arm, analysis.metric_of(arm))
         if group != analysis.protocol(arm)["ranking"]
@@ -88,7 +88,8 @@ def _bars(analysis: "AgentCFAnalysis", arms: list[str]) -> Figure:
     metric, rows = analysis.metric_of(arms[0]), _rows(analysis, arms)
     note = INTERVALS + " Dashed: a random order." * (metric == MAIN)
     figure, (axes,) = panels(analysis.run, 1, note=note, height=1.1 + 0.27 * len(rows))
-    axes.get_subplotspec().get_gridspec().update(left=0.3)  # pyright: ignore[reportOptionalMemberAccess, reportAttributeAccessIssue]
+    box = axes.get_position()
+    axes.set_position((0.3, box.y0, box.x1 - 0.3, box.height))
     for place, (_, arm, group) in enumerate(rows):
         row, colour = analysis.final(arm, metric)[group], COLOURS[1] if group == ALL else COLOURS[0]
         axes.plot([row["low"], row["high"]], [place] * 2, color=colour, linewidth=1.5)

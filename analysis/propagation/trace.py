@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import networkx as nx
 import pandas as pd
 
 from ...environments.config import nearest
@@ -73,7 +74,8 @@ class Lineage:
             if version not in chain:
                 chain[version] = self._carriers(version, about)
                 waiting += [link.version for link in chain[version]]
-        return dict(reversed(chain.items()))
+        sources = nx.DiGraph({version: [link.version for link in links] for version, links in chain.items()})
+        return {version: chain[version] for version in nx.dfs_postorder_nodes(sources)}
 
     def _carriers(self, version: Version, about: str) -> list[Link]:
         """Where a version has the phrase from: the agent's own first version with it or, if this is that one,

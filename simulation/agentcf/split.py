@@ -55,15 +55,7 @@ class Split:
     @cached_property
     def known(self) -> Dataset:
         """The data without the held-out items, and without anything that was computed from them."""
-        whole = self._whole
-        return replace(
-            whole,
-            history=self._liked,
-            items=whole.items.drop(columns="appeal", errors="ignore"),
-            extras={},
-            tastes=None,
-            vectors=whole.vectors if np.mean([bool(text) for text in whole.item_texts]) > 0.5 else None,
-        )
+        return replace(self._whole.public.with_history(self._liked), extras={})
 
     def schedule(self, sweeps: int) -> Ints:
         """For each row of the known history, the sweep that trains on it; 0 for older ones, which are context."""

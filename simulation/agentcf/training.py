@@ -13,10 +13,10 @@ import numpy as np
 
 from ...agents.agentcf import Learning, Lesson, Step
 from ...agents.decisions import Interaction, Option
-from ...agents.memory import AgentKind, Memory, clipped
+from ...agents.memory import AgentKind, Memory
 from ...agents.minds import Mind
 from ...agents.minds.base import Decided
-from ...agents.minds.text_memory import TITLE_WORDS, ItemMemories
+from ...agents.minds.text_memory import ItemMemories
 from ...environments.arrays import NO_ITEM, unit
 from .split import Split
 
@@ -66,7 +66,7 @@ class Training:
             "user": dataset.users["user"].tolist(),
             "item": dataset.items["item"].tolist(),
         }
-        self.titles = [clipped(title, TITLE_WORDS) for title in dataset.titles]
+        self.titles = [mind.title(item) for item in range(len(dataset.items))]
         self.catalogue = list(map(Memory, ItemMemories(dataset).start, dataset.item_vectors))
         blank = Memory(f"I enjoy a good {dataset.noun}.", np.zeros_like(dataset.item_vectors[0]))
         self.start: Population = {
