@@ -1,6 +1,8 @@
 """CPU time and peak memory of loading a log, against its size and against pandas alone.
 
-python benchmarks/loading.py [ROWS ...]
+python benchmarks/loading.py [--wordy] [ROWS ...]
+
+--wordy writes ids of 32 characters and ISO dates in place of numbers.
 """
 
 import multiprocessing
@@ -14,11 +16,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import compute, csv
 from recdrift.environments.data import DataConfig, DataSource
 
 
-def write_log(file, rows):
+def write_log(file, rows, wordy):
     """In no order, with 100 rows a user, long-tailed items and some repeated pairs."""
     generator = np.random.default_rng(0)
     columns = {
@@ -27,6 +29,10 @@ def write_log(file, rows):
         "rating": generator.integers(1, 11, rows) / 2,
         "timestamp": generator.integers(10**9, 17 * 10**8, rows),
     }
+    if wordy:
+        for name in ("user_id", "item_id"):
+            columns[name] = compute.utf8_lpad(pa.array(columns[name]).cast(pa.string()), 32, "a")
+        columns["timestamp"] = columns["timestamp"].astype("datetime64[s]")
     csv.write_csv(pa.table(columns), file)
 
 
@@ -56,10 +62,10 @@ def in_new_process(job, *arguments):
 
 if __name__ == "__main__":
     first = None
-    for rows in [int(size) for size in sys.argv[1:]] or [1_000_000, 3_000_000, 10_000_000]:
+    for rows in [int(size) for size in sys.argv[1:] if size.isdigit()] or [1_000_000, 3_000_000, 10_000_000]:
         with TemporaryDirectory() as folder:
             file = str(Path(folder, "log.csv"))
-            in_new_process(write_log, file, rows)
+            in_new_process(write_log, file, rows, "--wordy" in sys.argv)
             kept, seconds, peak = in_new_process(measured, with_recdrift, file)
             their_kept, their_seconds, their_peak = in_new_process(measured, with_pandas, file)
         assert kept == their_kept

@@ -111,6 +111,8 @@ def test_duckdb_may_not_fetch_or_load_extensions(monkeypatch):
     "times",
     [
         ["2024-03-01T00:30:00+01:00", "2024-02-29 23:45:00Z"],
+        ["2024-01-01 09:00:00 UTC", "2024-01-01 09:00:00.5 UTC"],
+        ["1/13/2024 11:00 AM", "1/13/2024 1:00 PM"],
         ["2023/12/31", "2024/01/02"],
         ["13/01/2024", "01/02/2024"],
         ["01/13/2024", "02/01/2024"],
@@ -254,6 +256,12 @@ def test_files_that_share_no_ids_are_refused():
 def test_titles_in_the_log_count_only_if_they_are_the_items_own():
     assert read(saved("user,item,title\nu,a,Up\nv,a,Up\n")).titles == ["Up"]
     assert read(saved("user,item,title\nu,a,Great!\nv,a,Awful\n")).titles == ["item a"]
+
+
+def test_rows_swallowed_by_stray_quotes_are_pointed_out():
+    saved('item\ttitle\na\t"Open\nb\tSingle 12"\n', "items.tsv")
+    assert "span lines: 1" in told(read(saved(CLEAN), item_file="items.tsv"))
+    assert read("log.csv", item_file="items.tsv", quoted=False).titles == ['"Open', 'Single 12"']
 
 
 def test_a_catalogue_without_a_log_gets_made_up_users():

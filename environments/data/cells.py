@@ -66,19 +66,23 @@ class Column:
 
     def texts(self) -> pd.Series:
         """Without spaces around them; NaN where empty."""
+        return self.ids().astype("str")
+
+    def ids(self) -> pd.Series:
+        """The texts as a categorical. Each distinct value is handled once, which keeps a long log small."""
         cells = self._cells
         kind = cells.dtype.pyarrow_dtype
         if pa.types.is_nested(kind):
-            cells = pd.Series(
-                [None if cell is None else repr(cell) for cell in pa.array(cells).to_pylist()], cells.index
-            )
+            cells = pd.Series([(cell and repr(cell)) or None for cell in pa.array(cells).to_pylist()], dtype="str")
         elif pa.types.is_floating(kind):  # one missing id turns a DataFrame's integers into floats
             self.refuse(cells.abs() >= 2**53, "has lost digits as a floating-point number. Store it as text.")
             cells = cells.where(cells == cells)
             with suppress(pa.ArrowInvalid):
                 cells = cells.astype("int64[pyarrow]")
-        texts = cells.astype(pd.ArrowDtype(pa.large_string())).astype("str").str.strip()
-        return texts.where(texts != "")
+        rows, values = pd.factorize(cells)
+        values = values.astype(pd.ArrowDtype(pa.large_string())).astype("str").str.strip()
+        merged, values = pd.factorize(values.where(values != ""))
+        return pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[rows], values), self._cells.index)
 
     def numbers(self, large: bool = False) -> pd.Series:
         """`1.234` may be over a thousand in a column of `large` numbers, or in a file with semicolons."""
@@ -106,7 +110,13 @@ class Column:
         first = first[~first.str.lower().isin(MISSING)].head(1)
         if not self.spelling.time_format and (_is_number(first) if len(first) else not self._cells.count()):
             return self.numbers(large=True)
+        for zone in () if self.spelling.time_format else (None, "UTC"):
+            with suppress(pa.ArrowException):  # ISO 8601 throughout, read without a Python object for each
+                return (
+                    self._cells.astype(pd.ArrowDtype(pa.timestamp("us", zone))).astype("int64[pyarrow]").astype(float)
+                )
         rows, texts = self._distinct()
+        texts = texts if self.spelling.time_format else texts.str.removesuffix(" UTC")
         formats = [self.spelling.time_format] if self.spelling.time_format else _date_formats(texts.dropna())
         readings = [_seconds(texts, format) for format in formats]
         fix = "Give the format, such as --set 'data.time_format=\"%d/%m/%Y\"'."
@@ -132,8 +142,10 @@ class Column:
             raise InputError(f"{self.table.place(row)}: {value} in '{self.name}' {problem}")
 
     def _distinct(self) -> tuple[Any, pd.Series]:
-        rows, texts = pd.factorize(self.texts(), use_na_sentinel=False)
-        return rows, pd.Series(texts).where(~texts.str.lower().isin(MISSING))
+        """Each row's place among the distinct texts, which end with a NaN for the empty rows."""
+        ids = self.ids().cat
+        texts = pd.Series(ids.categories).reindex(range(len(ids.categories) + 1))
+        return ids.codes.to_numpy(), texts.where(~texts.str.lower().isin(MISSING))
 
     def _only_reading(
         self, rows: Any, texts: pd.Series, readings: list[pd.Series], unreadable: str, fix: str

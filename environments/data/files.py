@@ -10,7 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -85,8 +85,12 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where a row of `cells` stands, for a message."""
-        if self.file.format in PARQUET or self.file.format == ".json":
-            return f"{self.file.path}, row {row + 1}"
+        if self.file.format not in (*PARQUET, ".json"):
+            with suppress(csv.Error, StopIteration):
+                return f"{self.file.path}, line {self._line(row)}"
+        return f"{self.file.path}, row {row + 1}"
+
+    def _line(self, row: int) -> int:
         above = self.title_lines + bool(self.separator and not self.file.header)
         with self.file.text() as text:
             if self.separator:
@@ -94,7 +98,7 @@ class Table:
                 filled = (records.line_num for cells in records if len(cells) >= len(self.header))
             else:
                 filled = (number for number, line in enumerate(text, 1) if line.strip())
-            return f"{self.file.path}, line {above + next(islice(filled, row, None), 0)}"
+            return above + next(islice(filled, row, None))
 
 
 def stem_and_format(path: Location) -> tuple[str, str]:
@@ -205,16 +209,19 @@ def _read_parquet(file: File, kind: Kind, columns: Columns) -> Table:
 
 
 def _read_json(file: File, copy: Path, database: Any, kind: Kind, columns: Columns) -> Table:
-    objects = "read_json_objects($path, format = $format)"
-    given = {"path": str(copy), "format": "auto" if file.format == ".json" else "newline_delimited"}
-    keys = database.execute(f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM {objects} ORDER BY key", given)
-    header = [key for (key,) in keys.fetchall()]
+    from duckdb import ColumnExpression, ConstantExpression, FunctionExpression
+
+    reader = "read_json_objects_auto" if file.format == ".json" else "read_ndjson_objects"
+    objects = database.table_function(reader, [str(copy)])
+    header = sorted(key for (key,) in objects.select("unnest(json_keys(json))").distinct().fetchall())
     roles = _roles(file, header, kind, columns)
     # By JSON pointer, so that a key is never read as a path.
-    pointers = {f"c{place}": "/" + header[place].replace("~", "~0").replace("/", "~1") for place in _places(roles)}
-    cells = ", ".join(f"json_extract_string(json, ${name})" for name in pointers)
-    table = pa.table(database.sql(f"SELECT {cells} FROM {objects}", params=given | pointers))
-    return Table(file, header, roles, _frame(table, _places(roles)))
+    pointers = ["/" + header[place].replace("~", "~0").replace("/", "~1") for place in _places(roles)]
+    cells = [
+        FunctionExpression("json_extract_string", ColumnExpression("json"), ConstantExpression(pointer))
+        for pointer in pointers
+    ]
+    return Table(file, header, roles, _frame(pa.table(objects.select(*cells)), _places(roles)))
 
 
 def _read_delimited(file: File, copy: Path, database: Any, kind: Kind, columns: Columns) -> Table:
@@ -223,12 +230,20 @@ def _read_delimited(file: File, copy: Path, database: Any, kind: Kind, columns: 
     title_lines, separator, header = _find_header(file, lines, kind, columns)
     roles = _roles(file, header, kind, columns)
     quote = '"' if file.quoted else ""
-    query = f"""SELECT {", ".join(f"c{place}" for place in _places(roles))} FROM read_csv(
-        $path, auto_detect = false, header = false, skip = $skip, delim = $separator, quote = $quote, escape = $quote,
-        columns = $columns, max_line_size = {MAX_LINE}, store_rejects = true, rejects_limit = {_MAX_REJECTS})"""
-    given = {"path": str(copy), "skip": title_lines + (not file.header), "separator": separator, "quote": quote}
-    types = {f"c{place}": "VARCHAR" for place in range(len(header))}
-    table = pa.table(database.sql(query, params=given | {"columns": types}))
+    relation = database.read_csv(
+        str(copy),
+        auto_detect=False,
+        header=False,
+        skiprows=title_lines + (not file.header),
+        sep=separator,
+        quotechar=quote,
+        escapechar=quote,
+        columns={f"c{place}": "VARCHAR" for place in range(len(header))},
+        max_line_size=MAX_LINE,
+        store_rejects=True,
+        rejects_limit=_MAX_REJECTS,
+    )
+    table = pa.table(relation.select(*(f"c{place}" for place in _places(roles))))
     rejects = database.sql("SELECT line_byte_position, error_type, csv_line FROM reject_errors ORDER BY 1").fetchall()
     # A line of blanks is no fault, unless there are so many that a fault behind them would go unlisted.
     if faults := [row for row in rejects if row[2].strip(f"{separator} \t\n")] + rejects[_MAX_REJECTS - 1 :]:

@@ -179,10 +179,14 @@ class Reader:
                 column.refuse((numbers < 0) | (numbers > 1), "is not a chance from 0 to 1.")
             return numbers
         if role in IDS:
-            ids = column.texts().astype("category")
+            ids = column.ids()
             if odd := [repr(id) for id in ids.cat.categories[ids.cat.categories.str.lower().isin(MISSING)]]:
                 self.tally.notes.append(f"In '{column.name}', {' and '.join(odd)} counts as an id like any other.")
             return ids
+        if role == "title" and table.separator and (long := column.ids().str.contains("\n", na=False).sum()):
+            self.tally.notes.append(
+                f"Titles that span lines: {long:,}. If a stray quote has swallowed rows, use data.quoted=false."
+            )
         return {"time": column.times, "categories": column.categories}.get(role, column.texts)()
 
     def _describe(self, table: Table) -> None:
