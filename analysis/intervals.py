@@ -20,7 +20,10 @@ def across_seeds(metrics: pd.DataFrame) -> pd.DataFrame:
     half = stdtrit(freedom, 0.975) * error
     t = (table["mean"].abs() / error).where(table["mean"] != 0, 0)
     table = table.assign(low=table["mean"] - half, high=table["mean"] + half, seeds=table["count"])
-    return table.assign(p=2 * stdtr(freedom, -t)).drop(columns=["std", "count"])
+    # Two or three values of a coarse metric are often equal by chance: there, the sign test stands in.
+    tied = (t > 1e9) & (table["count"] < 4)
+    p = np.where(tied, 2.0 ** (1 - table["count"]), 2 * stdtr(freedom, -t))
+    return table.assign(p=p).drop(columns=["std", "count"])
 
 
 def paired(metrics: pd.DataFrame, control: str) -> pd.DataFrame:

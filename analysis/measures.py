@@ -28,6 +28,8 @@ class Meaning:
     text: str
     neutral: float | None = None
     """The value that means no bias, if there is one."""
+    bounds: tuple[float, float] | None = None
+    """Its range, which a figure's axis keeps to, however wide the bands of a few seeds are."""
 
 
 def ratio(numerator: Any, denominator: Any) -> np.ndarray:

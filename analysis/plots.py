@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from io import BytesIO
 from math import ceil
 from typing import Any
 
@@ -18,6 +19,7 @@ from .run import Run
 
 COLOURS = ("#4d4d4d", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b3fa0")
 DASHES = ("-", "--", "-.", ":")
+MARKERS = "os^D"
 WIDTH = 10.0
 STYLE: Any = {
     "text.parse_math": False,  # a title or an arm's name is text, dollars and all
@@ -39,8 +41,21 @@ styled = mpl.rc_context(STYLE)
 """Decorates every function that draws or saves a figure."""
 
 
+class _ShownFigure(Figure):
+    """A notebook shows it without pyplot."""
+
+    @styled
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := BytesIO(), format="png")
+        return picture.getvalue()
+
+
 def line_style(place: int) -> dict[str, Any]:
     return {"color": COLOURS[place % len(COLOURS)], "linestyle": DASHES[place // len(COLOURS) % len(DASHES)]}
+
+
+def point_style(place: int) -> dict[str, Any]:
+    return line_style(place) | {"linestyle": "none", "marker": MARKERS[place // len(COLOURS) % len(MARKERS)]}
 
 
 def panels(
@@ -50,6 +65,7 @@ def panels(
     columns: int = 0,
     note: str = "",
     height: float = 2.7,
+    points: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """A grid with a legend above and, below, what produced it. Placed by rule: automatic layout is slow."""
     columns = columns or (2 if count == 4 else min(count, 3))
@@ -60,13 +76,14 @@ def panels(
     per_row = max(1, min(len(names), 115 // (max(map(len, names), default=0) + 7)))
     top, bottom = 0.4 + 0.22 * ceil(len(names) / per_row) + 0.1 * bool(names), 0.65 + 0.14 * len(footer)
     total = top + bottom + rows * height - 0.75
-    figure = Figure((WIDTH, total))
+    figure = _ShownFigure((WIDTH, total))
     spacing = {"hspace": 0.75 / (height - 0.75), "wspace": 0.1 * columns}
     grid = figure.add_gridspec(
         rows, columns, left=0.075, right=0.98, top=1 - top / total, bottom=bottom / total, **spacing
     )
     if names:
-        handles = [Line2D([], [], linewidth=2.5, **line_style(place)) for place in range(len(names))]
+        style = point_style if points else line_style
+        handles = [Line2D([], [], linewidth=2.5, **style(place)) for place in range(len(names))]
         figure.legend(handles, names, loc="upper center", ncols=per_row)
     figure.text(0.01, 0.06 / total, "\n".join(footer), fontsize=7.5, color="#666666", va="bottom")
     return figure, [figure.add_subplot(grid[place // columns, place % columns]) for place in range(count)]
@@ -115,7 +132,14 @@ def drift(
         for place, arm in enumerate(run.arms):
             own, chance = (part.loc[part["arm"] == arm].sort_values("round") for part in (rows, uniform))
             draw_band(axes, own["round"], own, **line_style(place))
-            axes.plot(chance["round"], chance["mean"], ":", color=line_style(place)["color"], linewidth=1)
+            if len(chance):
+                axes.plot(chance["round"], chance["mean"], ":", color=line_style(place)["color"], linewidth=1)
+        if rows.empty:
+            axes.text(0.5, 0.5, "not measured", transform=axes.transAxes, ha="center", color=COLOURS[0])
+        if meaning.bounds and not effects:
+            margin = 0.02 * (meaning.bounds[1] - meaning.bounds[0])
+            low, high = axes.get_ylim()
+            axes.set_ylim(max(low, meaning.bounds[0] - margin), min(high, meaning.bounds[1] + margin))
         if effects or meaning.neutral is not None:
             axes.axhline(0 if effects else meaning.neutral or 0, color=COLOURS[0], linewidth=0.8, linestyle="--")
         for round in intervention_rounds(run):

@@ -33,11 +33,11 @@ with_model:
   data.users: 100
   protocol.batch: 5
   seeds: 3
-  arms: null            # an LLM's conformity cannot be switched off, so start the arms afresh
-  arms.independent: {}
-  arms.grid: {display.counts: true}
-  arms.sorted-list: {display.counts: true, display.order: by_count}
-  arms.sorted-no-counts: {display.order: by_count}
+  arms:                 # an LLM's conformity cannot be switched off, but the counts can be hidden
+    independent: {}
+    grid: {display.counts: true}
+    sorted-list: {display.counts: true, display.order: by_count}
+    sorted-no-counts: {display.order: by_count}
 
 arms:
   independent: {}

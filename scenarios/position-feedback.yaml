@@ -31,9 +31,9 @@ with_model:
   protocol.rounds: 10
   protocol.probe_share: 1.0
   seeds: 3
-  arms: null            # an LLM has no trust setting, so start the arms afresh
-  arms.naive: {}
-  arms.weighted: {recommender.weighting: inverse_propensity}
+  arms:                 # an LLM has no trust setting
+    naive: {}
+    weighted: {recommender.weighting: inverse_propensity}
 
 arms:
   naive: {}

@@ -21,6 +21,7 @@ from .world import World
 
 USERS_PER_ROUND = 20
 CONDITIONS = ("titles", "counts", "masked")
+TEMPLATES = {"platform": "choose", "short": "audit_short"}
 
 
 class AuditConfig(ProtocolConfig):
@@ -29,6 +30,10 @@ class AuditConfig(ProtocolConfig):
     slate: int = Field(5, ge=2, le=100, description="Items in a slate: one held out, and the others.")
     others: Literal["uniform", "popular"] = Field(
         "uniform", description="How the other items are drawn; `popular` makes fame a poor guide."
+    )
+
+    prompt: Literal["platform", "short"] = Field(
+        "platform", description="`short` leaves out recent notes and most instructions, for a slow model."
     )
 
     extendable: ClassVar[tuple[str, ...]] = ("users",)
@@ -54,7 +59,7 @@ class AuditConfig(ProtocolConfig):
 class Audit(World):
     """Each user is shown their held-out item among others, in a random order, and must pick one.
 
-    The same slate is put three times, in the platform's own prompt: with titles, with the items' counts too,
+    The same slate is put three times: with titles, with the items' counts too,
     dealt out at random, and with titles masked. No answer changes a memory.
     """
 
@@ -98,10 +103,7 @@ class Audit(World):
         rows = first_of_each(users, order, 1)
         held_out = np.full(len(self.dataset.users), -1)
         held_out[users[rows]] = items[rows]
-        # Vectors that were made from the log have seen the answers, so they are made again.
-        from_log = np.mean([bool(text) for text in self.dataset.item_texts]) <= 0.5
-        kept = history.drop(history.index[rows]).reset_index(drop=True)
-        return held_out, replace(self.dataset, history=kept, vectors=None if from_log else self.dataset.item_vectors)
+        return held_out, self.dataset.with_history(history.drop(history.index[rows]))
 
     def _slate(self, user: int) -> Ints:
         worth = self.draws.gumbel("audit others", user, np.arange(len(self.dataset.items)))
@@ -116,9 +118,9 @@ class Audit(World):
             return np.array([mind.choose([offer])[0].slots for mind, offer in asked])
         visits = [mind.visits(offer) for mind, offer in asked if isinstance(mind, LLMMind)]
         # User by user, so that prefix caches hit. A reply opens with the choice, so no review need be paid for.
-        outcomes = self.mind.decide(
-            [replace(visit, step=step, after={}) for own in zip(*visits, strict=True) for step, visit in enumerate(own)]
-        )
+        by_user = [(step, visit) for own in zip(*visits, strict=True) for step, visit in enumerate(own)]
+        template = TEMPLATES[self.protocol.prompt]
+        outcomes = self.mind.decide([replace(visit, step=step, template=template, after={}) for step, visit in by_user])
         self.mind.decided.clear()  # recorded by condition
         return np.array([outcome.value if outcome else FAILED for outcome in outcomes]).reshape(-1, len(asked)).T
 

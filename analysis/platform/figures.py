@@ -1,12 +1,15 @@
 """Figures that only a platform run has."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..plots import COLOURS, band_note, capitalised, draw_band, line_style, panels, select, styled
+from ..plots import COLOURS, band_note, capitalised, draw_band, line_style, panels, point_style, select, styled
 from ..run import Run
+
+BENEFITS = ("satisfaction", "pick_rate")
 
 
 @styled
@@ -19,30 +22,32 @@ def slots(run: Run) -> Figure:
     }
     figure, grid = panels(run, len(titles), run.arms, note=band_note(run), height=3.1)
     grid[1].sharey(grid[0])
+    slates = {arm.settings["protocol"]["slate"] for arm in run.manifest.arms.values()}
     for axes, (metric, title) in zip(grid, titles.items(), strict=True):
+        late = select(run.summary, f"{metric}_late", None)
+        late = late.assign(slot=late["group"].astype(int)).sort_values("slot")
         for place, arm in enumerate(run.arms):
-            rows = select(run.summary, f"{metric}_late", None, arm)
-            rows = rows.assign(slot=rows["group"].astype(int)).sort_values("slot")
+            rows = late.loc[late["arm"] == arm]
             draw_band(axes, rows["slot"], rows, **line_style(place))
-        slate = run.manifest.arms[run.control].settings["protocol"]["slate"]
-        axes.axhline(0 if metric == "slot_effect" else 1 / slate, color=COLOURS[0], linewidth=0.8, linestyle="--")
-        axes.set(title=title, xlabel="slot")
+        for fair in [0] if metric == "slot_effect" else [1 / slate for slate in slates]:
+            axes.axhline(fair, color=COLOURS[0], linewidth=0.8, linestyle="--")
+        axes.set(title=title, xlabel="slot", xlim=(0.5, max(slates) + 0.5))
     return figure
 
 
 @styled
-def trade_off(
-    run: Run, bias: str = "exposure_gini", benefits: tuple[str, ...] = ("satisfaction", "pick_rate")
-) -> Figure:
+def trade_off(run: Run, bias: str = "exposure_gini", benefits: Sequence[str] = BENEFITS) -> Figure:
     """Each arm's bias against its users' benefit, in the late rounds."""
-    figure, grid = panels(run, len(benefits), run.arms, note=band_note(run).replace("Bands", "Bars"), height=3.6)
+    note = band_note(run).replace("Bands", "Bars")
+    figure, grid = panels(run, len(benefits), run.arms, note=note, height=3.6, points=True)
     for axes, benefit in zip(grid, benefits, strict=True):
+        xs, ys = (select(run.summary, f"{metric}_late") for metric in (bias, benefit))
         for place, arm in enumerate(run.arms):
-            x, y = (select(run.summary, f"{metric}_late", arm=arm) for metric in (bias, benefit))
+            x, y = (rows.loc[rows["arm"] == arm] for rows in (xs, ys))
             if len(x) and len(y):
-                marker, colour = "os^D"[place // len(COLOURS) % 4], line_style(place)["color"]
-                axes.errorbar(x["mean"], y["mean"], _reach(y), _reach(x), fmt=marker, color=colour, elinewidth=1)
-        axes.set(title=capitalised(run.analysis.meaning(benefit).label), xlabel=run.analysis.meaning(bias).label)
+                axes.errorbar(x["mean"], y["mean"], _reach(y), _reach(x), elinewidth=1, **point_style(place))
+        labels = [run.analysis.meaning(metric).label for metric in (benefit, bias)]
+        axes.set(title=f"{capitalised(labels[0])} against {labels[1]}", xlabel=labels[1])
     return figure
 
 
