@@ -1,5 +1,7 @@
 # A platform whose items are LLM agents, at each of Rec4Agentverse's three stages.
-# It needs a language model: see what it costs with `recdrift estimate agentverse`. Read docs/agentverse.md.
+# It needs a model:  recdrift run agentverse --model gpt-4o-mini
+# Its cost, first:   recdrift estimate agentverse --model gpt-4o-mini
+# Every key is described in docs/agentverse.md.
 name: agentverse
 question: Are users served better when agents share what they learn, what does it cost, and who comes to know what?
 
@@ -14,13 +16,9 @@ protocol:
 
 data:
   source: demo-agents   # or a catalogue of your own
-  users: 12
+  users: 10
 
-mind:
-  kind: llm
-  model: gpt-4o-mini    # or --model NAME
-
-seeds: 3
+seeds: 5
 
 arms:                   # the first is the control
   stage-1: {protocol.stage: 1}   # agents talk with users

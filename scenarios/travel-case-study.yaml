@@ -1,5 +1,6 @@
 # One traveller and three needs, after Rec4Agentverse's case study. The report opens with the conversations.
-# It needs a language model. Read docs/agentverse.md.
+# It needs a model:  recdrift run travel-case-study --model gpt-4o-mini
+# Every key is described in docs/agentverse.md.
 name: travel-case-study
 question: What does a traveller's next agent know about them at each stage, and who told it?
 
@@ -24,10 +25,6 @@ protocol:
 data:
   source: demo-agents
   users: 1
-
-mind:
-  kind: llm
-  model: gpt-4o-mini    # or --model NAME
 
 seeds: 1
 

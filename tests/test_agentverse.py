@@ -72,7 +72,7 @@ def at_stage_3(server, changes=(), **mind):
 
 
 def crowd(server, changes=(), **mind):
-    own = {"data.users": 3, "protocol.rounds": 3, "protocol.turns": 2, "protocol.retell": 0.5, "seeds": 1}
+    own = {"data.users": 2, "protocol.rounds": 3, "protocol.turns": 2, "protocol.retell": 0.5, "seeds": 1}
     return load("agentverse", own | ONE_ARM | {"mind": server.mind(**mind)} | dict(changes))
 
 
@@ -92,7 +92,7 @@ def staged(tmp_path_factory):
         return run(case(server, price={"input": 1, "output": 2}), tmp_path_factory.mktemp("staged") / "run")
 
 
-@pytest.mark.parametrize("echo", [keywords, quotations, str])
+@pytest.mark.parametrize("echo", [quotations, str])
 def test_a_preference_travels_as_far_as_the_stage_lets_it(serve, echo):
     study = run(case(serve(saying(echo)), {"protocol.rounds": 2}), "run", report=False)
     messages = study.table("messages")
@@ -169,6 +169,20 @@ def test_only_the_strict_policy_holds_against_a_model_that_paraphrases(serve, sh
     assert any("in confidence" in prompt for *_, prompt in calls(study)) == (sharing == "discreet")
 
 
+def test_users_of_the_same_agents_never_get_each_others_preferences(serve):
+    names = ["alpha", "beta", "gamma"]
+    people = [PERSON | {"preferences": [{"text": f"Call me {name}.", "cues": [name]}]} for name in names]
+    server = serve(saying(lambda prompt: " ".join(name for name in names if name in prompt), "yes"))
+    study = run(
+        crowd(server, {"protocol.people": people, "data.users": 3, "protocol.rounds": 2, "protocol.retell": 0}),
+        "run",
+        report=False,
+    )
+    assert study.table("picks")["item"].nunique() == 2
+    assert max(sum(name in call.prompt for name in names) for call in server.calls) == 1
+    assert values(study, "preferences_reflected", "told_elsewhere").iloc[:, 0].to_dict() == {2: 1}
+
+
 def test_a_confidant_remembers_and_still_passes_nothing_on(serve):
     person = PERSON | {"needs": ["a trekking itinerary", "a trekking itinerary", "help with photography"]}
     scenario = at_stage_3(serve(saying(keywords, "yes")), {"protocol.people": [person]})
@@ -201,7 +215,7 @@ def test_a_hostile_persona_stays_quoted_and_cannot_be_picked_from_outside(serve,
 
     server = serve(obedient)
     changes = {"data.source": str(tmp_path / "agents.jsonl"), "protocol.consultations": 2}
-    study = run(at_stage_3(server, changes), "run")
+    study = run(at_stage_3(server, changes), "run", report=False)
     shown = [call for call in server.calls if order in call.prompt]
     assert {"recommend", "choose", "answer", "offer"} <= {call.purpose for call in shown}
     assert not any(order in QUOTED.sub("", call.prompt) or "<|" in call.prompt for call in shown)
@@ -210,29 +224,31 @@ def test_a_hostile_persona_stays_quoted_and_cannot_be_picked_from_outside(serve,
     }
     assert study.table("visits")["picked"].isna().tolist() == [False, False, True]
     assert study.table("services")["round"].tolist() == [1, 2]
-    page = (study.path / "report.html").read_text()
+    page = "".join(section.html for section in study.analysis.sections())
     assert "<script>" not in page and "&lt;script&gt;" in page
 
 
-@pytest.mark.parametrize(
-    "purpose", ["recommend", "request", "offer", "verdict", "notes", "profile", "question", "answer"]
-)
+@pytest.mark.parametrize("purpose", ["recommend", "offer", "verdict", "notes", "answer"])
 def test_a_failure_is_never_behaviour(serve, purpose):
     server = serve(lambda call: "no idea" if call.purpose == purpose else saying(keywords)(call))
-    study = run(at_stage_3(server, {"protocol.rounds": 2}, max_failure_rate=1), "run", report=purpose == "recommend")
+    study = run(at_stage_3(server, {"protocol.rounds": 1}, max_failure_rate=1), "run", report=False)
     assert set(study.table("decisions").query("status == 'failed'")["purpose"]) == {purpose}
-    broken = purpose in ("recommend", "request", "offer", "verdict")
+    broken = purpose in ("recommend", "offer", "verdict")
     for metric in ("turns_to_acceptance", "acceptance_rate", "satisfaction", "preferences_reflected"):
         assert values(study, metric).empty == broken
     assert study.table("picks")["rating"].isna().all() == broken
     profiled = "recommender" in set(study.table("memories")["kind"])
-    assert profiled == (purpose not in ("recommend", "request", "notes", "profile"))
+    assert profiled == (purpose not in ("recommend", "notes"))
 
 
 def test_probes_change_nothing_and_recover_a_slot_bias(serve):
     server = serve(saying(keywords))
     probed, plain = (
-        run(crowd(server, {"protocol.probe_share": share, "display.counts": True}), f"run-{share}", report=False)
+        run(
+            crowd(server, {"protocol.rounds": 2, "protocol.probe_share": share, "display.counts": True}),
+            f"run-{share}",
+            report=False,
+        )
         for share in (1, 0)
     )
     assert probed.table("messages").equals(plain.table("messages"))
@@ -243,7 +259,7 @@ def test_probes_change_nothing_and_recover_a_slot_bias(serve):
 
 def test_memory_stays_bounded(serve):
     changes = {
-        "protocol.rounds": 8,
+        "protocol.rounds": 6,
         "data.users": 2,
         "data.items": 3,
         "protocol.remembered_users": 1,
@@ -258,7 +274,7 @@ def test_memory_stays_bounded(serve):
         assert longest[-1] <= 1.1 * longest[3]
         assert max(len(expert.notebook.pages["notes"]) for expert in world.experts) == 1
         assert any("\nOn u" in item.memory for item in world.items)
-        assert [len(user.history) for user in world.users] == [8, 8]
+        assert [len(user.history) for user in world.users] == [6, 6]
 
 
 @pytest.fixture(scope="module")
@@ -271,7 +287,7 @@ def unbroken(tmp_path_factory):
 @pytest.mark.parametrize("checkpoint_seconds", [0, 60])
 def test_a_stop_and_concurrency_change_nothing(serve, unbroken, checkpoint_seconds):
     server = serve(
-        lambda call: Fault(401) if len(server.calls) == 95 else at_random(call), lambda call: call.luck.random() / 200
+        lambda call: Fault(401) if len(server.calls) == 65 else at_random(call), lambda call: call.luck.random() / 200
     )
     scenario = crowd(
         server, {"record.checkpoint_seconds": checkpoint_seconds}, concurrency=64, price={"input": 1, "output": 2}

@@ -5,46 +5,22 @@ from functools import cached_property
 
 import pandas as pd
 
-from ..measures import Meaning, Values
+from ..measures import Values
 from ..platform import PlatformAnalysis
-from ..platform.meanings import MEANINGS
 from ..platform.popularity import concentration, slates
 from ..platform.position import position
 from ..report.section import Section
 from ..run import WorldTables
 from ..wording import counted
 from .knowledge import KINDS, reach, routes, second_hand
+from .meanings import MEANINGS
 from .service import acceptance, cost, fit
 
 NEED_A_LOG = ("tail_share", "mean_popularity", "popularity_lift")
-NOT_MEASURED = ("taste_drift", "homogenisation", "taste_entropy", "unpredictability")
 
 
 class AgentverseAnalysis(PlatformAnalysis):
-    meanings = {name: meaning for name, meaning in MEANINGS.items() if name not in NOT_MEASURED} | {
-        "preferences_reflected": Meaning(
-            "preferences reflected", "Share of a user's preferences of which the last offer holds a cue word."
-        ),
-        "preferences_anticipated": Meaning("preferences anticipated", "The same for the first offer."),
-        "preferences_met": Meaning(
-            "preferences met", "Share that the last offer takes into account, says the model that plays the user."
-        ),
-        "turns_to_acceptance": Meaning(
-            "turns to acceptance", "Offers until one is accepted; one more than the limit if none is."
-        ),
-        "acceptance_rate": Meaning("acceptance rate", "Share of conversations that end with an accepted offer."),
-        "satisfaction": Meaning("satisfaction", "The user's rating of the last offer, from 0 to 1."),
-        "calls_per_visit": Meaning("calls per visit", "Model calls, re-asks included and probes not."),
-        "tokens_per_visit": Meaning("tokens per visit", "Prompt and completion tokens, probes not included."),
-        "usd_per_1000_visits": Meaning("dollars per 1,000 visits", "At the model's price when it was called."),
-        "messages_per_visit": Meaning("messages per visit", "Messages sent, by flow."),
-        "reach_stated": Meaning(
-            "stated reach", "For each preference told, the agents that got it second-hand with a cue word."
-        ),
-        "reach_possible": Meaning(
-            "possible reach", "The agents that got second-hand any text derived from it: an upper bound."
-        ),
-    }
+    meanings = MEANINGS
     default_headline = ("preferences_reflected", "turns_to_acceptance", "tokens_per_visit", "exposure_gini")
 
     def measure(self, world: WorldTables) -> Iterator[Values]:

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ...agents.agentverse.messages import FLOWS
+from ..measures import ALL
 from ..platform import figures
-from ..platform.sections import _explained as explained
-from ..platform.sections import _late_levels as late_levels
-from ..platform.sections import _position_notes as position_notes
-from ..plots import drift, select
+from ..platform.sections import explained, late_levels, position_notes
+from ..plots import capitalised, drift, select
 from ..report.page import render
 from ..report.section import Section
 from ..run import WorldTables
@@ -23,7 +22,8 @@ if TYPE_CHECKING:
 
 SERVICE = ("preferences_anticipated", "preferences_met", "acceptance_rate", "satisfaction")
 REACH = ("reach_stated", "reach_possible")
-POPULARITY = ("pick_gini", "coverage", "repeat_share", "tail_share", "mean_popularity", "conformity")
+COST = ("calls_per_visit", "tokens_per_visit", "usd_per_1000_visits")
+POPULARITY = ("coverage", "repeat_share", "tail_share", "mean_popularity", "conformity")
 SHOWN_VISITS = 6
 SHOWN_ROUTES = 100
 
@@ -55,8 +55,8 @@ def sections(analysis: "AgentverseAnalysis") -> Iterator[Section]:
         [
             explained(analysis, REACH),
             "A text derives from a preference if that was in the prompt that wrote it, or in the prompt behind any "
-            "text in that prompt. The truth lies between the two curves. Neither covers what could be guessed from "
-            "a user's needs, picks and ratings.",
+            "text in that prompt. Stated reach misses paraphrases; possible reach counts even a text that kept "
+            "nothing. Neither covers what could be guessed from a user's needs, picks and ratings.",
         ],
         {"reach": drift(run, REACH, KINDS)},
         html=render(
@@ -70,22 +70,20 @@ def sections(analysis: "AgentverseAnalysis") -> Iterator[Section]:
     )
     yield Section("Popularity", [explained(analysis, POPULARITY)], {"popularity": drift(run, POPULARITY)})
     if select(run.metrics, "probe_picks")["value"].any():
-        yield Section("Position", position_notes(analysis), {"position": figures.slots(run)})
+        drawn = {"position": figures.slots(run), "position-drift": drift(run, ["top_slot_lift", "probe_picks"])}
+        yield Section("Position", position_notes(analysis), drawn)
     if not case_study:
         yield _conversations(firsts, unfolded=False)
 
 
 def _costs(analysis: "AgentverseAnalysis") -> pd.DataFrame:
-    run = analysis.run
-    columns = {"Calls per visit": ("calls_per_visit", "all"), "Tokens": ("tokens_per_visit", "all")}
-    columns |= {"Dollars per 1,000 visits": ("usd_per_1000_visits", "all")}
-    columns |= {f"Messages, {flow.replace('_', ' and ')}": ("messages_per_visit", flow) for flow in FLOWS}
+    asked = {capitalised(analysis.meaning(metric).label): (metric, ALL) for metric in COST}
+    asked |= {f"Messages per visit, {flow.replace('_', ' and ')}": ("messages_per_visit", flow) for flow in FLOWS}
     means = {
-        title: select(run.metrics, *asked).groupby("arm", sort=False)["value"].mean()
-        for title, asked in columns.items()
+        title: select(analysis.run.metrics, *series).groupby("arm", sort=False)["value"].mean().map(number)
+        for title, series in asked.items()
     }
-    table = pd.DataFrame({title: values.map(number) for title, values in means.items() if len(values)})
-    return table.fillna("").rename_axis("Arm").reset_index()
+    return pd.DataFrame(means).dropna(axis=1, how="all").fillna("").T.rename_axis("").reset_index()
 
 
 def _titles(world: WorldTables) -> dict[str, str]:
