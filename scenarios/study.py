@@ -88,8 +88,13 @@ def replay(
     source: str | Path, out: str | Path, *, report: bool = True, watch: Watcher = lambda progress: None
 ) -> "Run":
     """Run a folder's study again from its stored data and replies: no key, no network, no cost."""
-    old, new = RunFolder(Path(source).resolve()), RunFolder(Path(out).resolve())
-    manifest = old.read_manifest()
+    old = RunFolder(Path(source).resolve())
+    return rerun(old, old.read_manifest(), Path(out), report=report, watch=watch)
+
+
+def rerun(old: RunFolder, manifest: Manifest, out: Path, *, report: bool, watch: Watcher) -> "Run":
+    """Run a manifest's arms on a folder's stored data and replies."""
+    new = RunFolder(out.resolve())
     if not new.is_new:
         raise InputError(f"{new.path} is not empty. A replay needs a new folder.")
     try:
@@ -100,7 +105,7 @@ def replay(
     with executors.one_blas_thread(), new.locked():
         with _status_kept(new, manifest):
             shutil.copytree(old.path / "data", new.path / "data", copy_function=shutil.copyfile)
-            if old.calls.exists():
+            if old.calls.exists() and any(map(needs_gateway, arms.values())):
                 copy_store(old.calls, new.calls)
             _run_worlds(new, manifest, arms, Gateway(offline=True), None, watch)
         return _analysed(new, report, watch)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -52,9 +53,10 @@ def run_elsewhere(jobs: Sequence[Job], executor: Executor, on_round: OnRound) ->
 
 
 def _work(folder: WorldFolder, settings: dict[str, Any]) -> None:
+    import_module("implicit.cpu.als")  # limits reach only the libraries that are loaded
     if not folder.data.exists():
         raise InputError(f"A worker cannot see {folder.data}: put --out on a folder that all workers share.")
-    with one_blas_thread():
+    with threadpool_limits(1):  # the other cores have workers of their own
         run_world(folder, Settings.model_validate(settings))
 
 

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from recdrift.agents import ItemAgent, RecommenderAgent, UserAgent
 from recdrift.environments.draws import Draws
+from recdrift.environments.ranking.top import top_products
 from recdrift.simulation import Simulation
-from scipy import stats
+from scipy import sparse, stats
 
 
 def test_the_same_seed_gives_the_same_tables_with_any_number_of_jobs(study):
@@ -160,3 +161,15 @@ def test_draws_are_uniform_and_unrelated():
     others = [draws.T, np.roll(draws, 1, 0), np.roll(draws, 1, 1), Draws(0).uniform("a", 2, users, items)]
     others += [Draws(1).uniform("a", 1, users, items), Draws(0).uniform("b", 1, users, items)]
     assert max(abs(np.corrcoef(draws.ravel(), other.ravel())[0, 1]) for other in others) < 0.02
+
+
+@given(st.integers(0, 10**6), st.sampled_from([3, 700, 3000]), st.integers(1, 25))
+def test_pruned_products_equal_a_full_sort(seed, items, count):
+    luck = np.random.default_rng(seed)
+    by_user = luck.integers(-2, 3, (20, 4)).astype(np.float32)  # small integers: exact, and full of ties
+    by_item = (luck.integers(-2, 3, (items, 4)) * luck.geometric(0.5, (items, 1))).astype(np.float32)
+    excluded, available, users = luck.random((20, items)) < 0.3, luck.random(items) < 0.9, luck.permutation(20)[:15]
+    found, _ = top_products(by_user, by_item, users, np.flatnonzero(available), sparse.csr_array(excluded), count)
+    for user, slate in zip(users, found, strict=True):
+        order = np.argsort(-(by_item @ by_user[user]), kind="stable")
+        assert slate[slate >= 0].tolist() == order[(available & ~excluded[user])[order]][:count].tolist()

@@ -2,7 +2,7 @@
 
 import base64
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,12 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from ...simulation.folder.atomic import replacing
-from ..plots import styled
+from ..plots import drift, styled
 from ..provenance import Provenance
 from ..run import Run
 from .section import Section
 
+MAX_SVG_BYTES = 400_000
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -32,8 +33,10 @@ def render(template: str, /, **context: Any) -> Markup:
 
 
 def write_report(run: Run) -> None:
+    from .explorer import explorer
+
     manifest = run.manifest
-    sections = [*run.analysis.report_sections(), _produced_by(run)]
+    sections = [*run.analysis.report_sections(), *_own_metrics(run), *explorer(run), _produced_by(run)]
     write_page(run.path, manifest.name, manifest.question, run.findings, Provenance(run).line, sections)
 
 
@@ -65,14 +68,22 @@ def write_page(
 
 @styled
 def _saved(figure: Figure, stem: Path) -> str:
-    """Write the figure as SVG and PNG, and return the SVG in base 64."""
+    """Write the figure as SVG and PNG, and return the SVG, unless it is huge, as a data address."""
     stem.parent.mkdir(exist_ok=True)
     vector = stem.with_name(f"{stem.name}.svg")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # in the SVG, the browser's fonts draw the text
         figure.savefig(vector, metadata={"Date": None, "Creator": None})
         figure.savefig(vector.with_suffix(".png"), dpi=120, pil_kwargs={"compress_level": 3})
-    return base64.b64encode(vector.read_bytes()).decode()
+    file, kind = (vector, "svg+xml") if vector.stat().st_size < MAX_SVG_BYTES else (vector.with_suffix(".png"), "png")
+    return f"data:image/{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+
+
+def _own_metrics(run: Run) -> Iterator[Section]:
+    known = {*run.analysis.known_meanings(), *run.analysis.headline}
+    own = [name for name in run.metrics["metric"].unique() if name not in known and not name.endswith("_uniform")]
+    if run.manifest.metrics and own:
+        yield Section("Your metrics", figures={"own-metrics": drift(run, own[:12])})
 
 
 def _produced_by(run: Run) -> Section:

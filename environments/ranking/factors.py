@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints
 from ..dataset import Dataset
 from ..draws import Draws
 from .base import Ranker, RankerConfig
+from .top import top_products
 
 
 class FactorModel(Ranker):
@@ -21,6 +22,10 @@ class FactorModel(Ranker):
 
     def scores(self, users: Ints, round: int) -> Floats:
         return self.user_factors[users] @ self.item_factors.T
+
+    def top(self, users: Ints, round: int, excluded: sparse.csr_array, count: int) -> tuple[Ints, Floats]:
+        available = np.flatnonzero(self.dataset.arrival <= round)
+        return top_products(self.user_factors, self.item_factors, users, available, excluded, count)
 
     def _grow(self, log: sparse.csr_array) -> bool:
         """Give new accounts their factors. True on the first fit."""
@@ -45,9 +50,11 @@ class ALS(FactorModel):
         iterations = self.FIRST_ITERATIONS if self._grow(log) else self.LATER_ITERATIONS
         # Scaled by the length of a typical row: a fixed penalty shrinks a small log's factors to zero.
         penalty = self.PENALTY * max(1, log.nnz / len(self.user_factors)) ** 0.5
+        # Each row is solved alone, so the number of threads changes nothing. 0 is all that OpenMP may use.
+        threads = 0 if log.nnz > 100_000 else 1
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # advice on BLAS threads
             model = AlternatingLeastSquares(
-                self.config.factors, penalty, self.CONFIDENCE, iterations=iterations, num_threads=1
+                self.config.factors, penalty, self.CONFIDENCE, iterations=iterations, num_threads=threads
             )
         model.user_factors, model.item_factors = self.user_factors, self.item_factors  # fitted in place
         model.fit(sparse.csr_matrix(log), show_progress=False)

@@ -1,5 +1,6 @@
 """One world's committed rounds: `rounds-FIRST-LAST/TABLE.parquet`, and its latest checkpoint."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,7 @@ class WorldFolder:
         labels = arrow_table({"arm": self.arm, "seed": np.full(len(table), self.seed)}, {})
         return table.add_column(0, "seed", labels["seed"]).add_column(0, "arm", labels["arm"])
 
-    def pieces(self, name: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """A table part by part, each with whole rounds."""
-        files = (part / f"{name}.parquet" for part in self.parts)
+    def pieces(self, name: str, columns: Sequence[str] | None = None, last: float = math.inf) -> Iterator[pa.Table]:
+        """A table part by part, each with whole rounds, as far as the part that holds round `last`."""
+        files = (part / f"{name}.parquet" for part in self.parts if int(part.name.split("-")[1]) <= max(last, 1))
         return (read_table(file, columns) for file in files if file.exists())

@@ -1,0 +1,91 @@
+"""The report's explorer: some agents' memories, slates, picks and influences, round by round."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...simulation.folder.tables import frame
+from ..run import Run, WorldTables
+from ..wording import counted
+from .page import render
+from .section import Section
+
+MAX_BYTES = 3_000_000
+MAX_ARMS, MAX_USERS, MAX_ITEMS, MAX_ROUNDS, MAX_TEXT = 8, 50, 150, 100, 1500
+Agents = dict[str, dict[int, dict[str, Any]]]
+"""By `kind:id` and round: any of `memory`, `shown`, `picked`, `failed`, `review` and `from`."""
+
+
+def explorer(run: Run) -> Iterator[Section]:
+    """The first seed of the first arms, and as many agents as fit."""
+    firsts = {world.arm: world for world in reversed(run.worlds) if "memories" in world.folder.table_names}
+    worlds = list(firsts.values())[::-1][:MAX_ARMS]
+    if worlds:
+        content = [_fitting(world, MAX_BYTES // len(worlds)) for world in worlds]
+        rounds = f", in the first {MAX_ROUNDS} rounds" if worlds[0].rounds > MAX_ROUNDS else ""
+        about = (
+            f"Up to {counted(MAX_USERS, 'user')} of each arm under seed {worlds[0].seed}, and the items that they "
+            f"dealt with most{rounds}. The run's tables hold the rest."
+        )
+        yield Section("Agents", [about], html=render("explorer.jinja", worlds=content))
+
+
+def _fitting(world: WorldTables, room: int) -> dict[str, Any]:
+    agents, titles = _agents(world), dict(zip(world.dataset.items["item"], world.dataset.titles, strict=True))
+    kept: dict[str, Any] = {"arm": world.arm, "agents": {}, "titles": {}}
+    # Users and items in turn, so that both are there when room runs out.
+    places = {
+        key: place
+        for kind in ("user:", "item:", "recommender:")
+        for place, key in enumerate(k for k in agents if k.startswith(kind))
+    }
+    for key in sorted(agents, key=lambda key: places[key] / (3 if key.startswith("item:") else 1)):
+        named = [key, *(source for step in agents[key].values() for source, *_ in step.get("from", ()))]
+        items = [name.removeprefix("item:") for name in named if name.startswith("item:")]
+        items += [item for step in agents[key].values() for item in step.get("shown", ())]
+        new = {item: titles.get(item, item)[:200] for item in items if item not in kept["titles"]}
+        text = json.dumps([key, key, agents[key], new])
+        size = len(text) + 5 * sum(map(text.count, "<>&'"))  # those are escaped in the page
+        if size <= room:
+            room -= size
+            kept["agents"][key] = agents[key]
+            kept["titles"] |= new
+    return kept | {"order": list(kept["agents"])}
+
+
+def _agents(world: WorldTables) -> Agents:
+    starting = _rows(world, "memories", "kind", ["user"], last=0)
+    users = list(dict.fromkeys(starting["agent"][:MAX_USERS])) if len(starting) else []
+    picks, edges = _rows(world, "picks", "user", users), _rows(world, "influences", "target", users)
+    dealt = [picks["item"]] if len(picks) else [edges.query("source_kind == 'item'")["source"]] if len(edges) else []
+    items = [item for column in dealt for item in column.value_counts().index[:MAX_ITEMS]]
+    keys = [*(f"user:{user}" for user in users), *(f"item:{item}" for item in items), "recommender:recommender"]
+    agents: Agents = {key: defaultdict(dict) for key in keys}
+    ids = [key.partition(":")[2] for key in keys]
+
+    def step(kind: str, agent: str, round: int) -> dict[str, Any]:
+        return agents[key][round] if (key := f"{kind}:{agent}") in agents else {}
+
+    for row in _rows(world, "memories", "agent", ids).itertuples():
+        step(row.kind, row.agent, row.round).setdefault("memory", []).append([row.version, str(row.text)[:MAX_TEXT]])
+    for row in _rows(world, "influences", "target", ids).itertuples():
+        source = [f"{row.source_kind}:{row.source}", row.source_version, row.channel]
+        step(row.target_kind, row.target, row.round).setdefault("from", []).append(source)
+    shown = _rows(world, "impressions", "user", users)
+    for row in shown.loc[~shown["probe"]].astype({"picked": float}).itertuples() if len(shown) else ():
+        visit = step("user", row.user, row.round)
+        visit.setdefault("shown", []).append(row.item)
+        visit |= {"picked": row.item} if row.picked == 1 else {} if row.picked == 0 else {"failed": True}
+    for row in picks.fillna({"note": ""}).itertuples():
+        step("user", row.user, row.round)["review"] = [row.rating, row.note[:MAX_TEXT]]
+    return {key: steps for key, steps in agents.items() if steps}
+
+
+def _rows(world: WorldTables, table: str, column: str, among: list[str], last: int = MAX_ROUNDS) -> Any:
+    wanted = pc.field(column).isin(pa.array(among, pa.string())) & (pc.field("round") <= last)
+    pieces = [piece.filter(wanted) for piece in world.folder.pieces(table, last=last) if column in piece.column_names]
+    return frame(pa.concat_tables(pieces, promote_options="permissive") if pieces else pa.table({}))

@@ -1,0 +1,65 @@
+"""Calibration recovers a planted chooser."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from checks import recdrift
+from loopback import at_random
+from recdrift.analysis.calibration import cases_of, fit_mind
+from recdrift.environments.data import DataSource
+from recdrift.environments.errors import InputError
+from recdrift.scenarios.calibration import calibrate
+
+PLANTED = {"taste": 1.1, "appeal": 0.6, "conformity": 0.5, "decline": 3.5}
+SLOTS = [0.0, -0.9, -1.2, -0.3]
+
+
+def assert_recovered(terms, planted):
+    found = terms.set_index("term")
+    for name, value in (planted | {f"slot {slot + 1}": SLOTS[slot] for slot in (1, 2, 3)}).items():
+        assert abs(found.loc[name, "estimate"] - value) < 4 * found.loc[name, "error"], name
+
+
+def test_a_planted_embedding_mind_is_recovered_closely(study):
+    mind = PLANTED | {"slots": SLOTS, "private": 0, "user_rate": 0}
+    design = {"mind": mind, "propagation.channels": [], "display.counts": True, "data": {"users": 1500, "items": 300}}
+    twins = study(design | {"arms": {"a": {}, "b": {}}})
+    terms = fit_mind(cases_of(twins.worlds)).table
+    assert_recovered(terms, PLANTED | {"rank": 0})
+    assert terms["error"].max() < 0.2
+    assert terms.equals(fit_mind(cases_of(twins.worlds[:1])).table)
+
+
+def test_a_loopback_chooser_becomes_a_mind_file_that_a_scenario_can_use(study, scenario, serve):
+    design = {"data.users": 60, "display.counts": True, "protocol.probe_share": 1.0}
+    dataset = DataSource(scenario(design).data).sample(0)
+    appeal = dict(zip(dataset.titles, dataset.appeal, strict=True))
+
+    def chooser(call):
+        options = re.findall(r'^[A-D]\. (".*?") \(chosen by (\d+)', call.prompt, re.MULTILINE)
+        worth = [0.6 * appeal[json.loads(title)] + 0.5 * np.log1p(int(count)) for title, count in options]
+        odds = np.exp([*np.add(worth, SLOTS[: len(worth)]), 2.0])
+        return at_random(call) | ({"choice": call.luck.choices([*"ABCD", "none"], odds)[0]} if options else {})
+
+    run = study(design | {"mind": serve(chooser).mind()})
+    done = calibrate(run.path)
+    assert_recovered(done.terms, PLANTED | {"taste": 0, "decline": 2.0})
+    losses = done.held_out.set_index("model")["log_loss"]
+    assert losses["calibrated mind"] == losses.min()
+    again = recdrift("calibrate", run.path)
+    assert again.returncode == 0, again.stderr
+    larger = study({"mind.file": str(done.folder / "mind.yaml"), "protocol.slate": 6}, report=True)
+    assert larger.manifest.arms["base"].settings["mind"]["slots"] == done.mind["slots"]
+    assert "calibrated to openai/mock" in (larger.path / "report.html").read_text()
+
+
+def test_too_few_choices_and_a_used_folder_are_refused(study):
+    with pytest.raises(InputError, match="needs 30"):
+        calibrate(study({"data.users": 2}).path)
+    Path("mine").mkdir()
+    Path("mine/report.html").write_text("mine")
+    with pytest.raises(InputError, match="holds other files"):
+        calibrate(study().path, "mine")
