@@ -11,8 +11,8 @@ from ..decisions import Decision, Interaction, Judge, Outcome, Plan, Speak, text
 from ..memory import clipped
 from ..prompts import quote
 from .briefing import Briefing
-from .plans import MAX_STEPS, PROFILE_FIELDS, REPLY_WORDS, SHOWN, ToolPlan, plan_fields
-from .profiles import Dialogue, Exchange, Profile, transcript
+from .plans import MAX_STEPS, REPLY_WORDS, SHOWN, ToolPlan, plan_fields, profile_fields
+from .profiles import MAX_ENTRIES, Dialogue, Exchange, Profile, transcript
 from .tools import Bus, Shelf, Tracked
 
 T = TypeVar("T")
@@ -97,8 +97,9 @@ class Assistant(Conversation):
         window = self._config.window
         earlier, recent = messages[:-window], messages[-window:]
         segments = [earlier[block] for block in blocks(len(earlier), window) if self._config.long_term] + [recent]
+        shape = profile_fields(MAX_ENTRIES)
         outcomes = yield [
-            Plan(**self._keyed("interec_profile", messages=segment), shape=PROFILE_FIELDS, check=Profile.read)
+            Plan(**self._keyed("interec_profile", messages=segment), shape=shape, check=Profile.read)
             for segment in segments
         ]
         if None in outcomes:

@@ -10,6 +10,8 @@ from scipy import sparse
 from ...environments.arrays import Floats, Ints
 from ...environments.dataset import Dataset
 from ...environments.ranking import Ranker
+from ...environments.ranking.factors import FactorModel
+from ...environments.ranking.neighbours import ItemKNN
 from ...environments.ranking.sequential import SequentialRanker
 from ...environments.sql import GuardedTable
 from ...environments.titles import TitleIndex, year_of
@@ -71,12 +73,18 @@ class Catalogue:
     def preference(self, ranker: Ranker, liked: Sequence[int]) -> Floats:
         """A fitted model's scores for someone who has no row in the log, and likes these items.
 
-        A sequential model reads them directly. Any other scores the logged users who are most like that person.
+        A model whose workings are unknown scores the logged users who are most like that person instead.
         """
         if not self.popularity[liked].any():
             return self.similarity(liked)
-        if isinstance(ranker, SequentialRanker):
-            return ranker.scores_after([list(liked)])[0]
+        match ranker:
+            case SequentialRanker():
+                return ranker.scores_after([list(liked)])[0]
+            case ItemKNN():
+                return self._marked(liked) @ ranker.similarity
+            case FactorModel():  # the least-squares factors of such a user
+                factors = ranker.item_factors
+                return factors @ np.linalg.lstsq(factors.T @ factors, factors[liked].sum(axis=0))[0]
         likeness = (self._log @ self._marked(liked)) / np.sqrt(np.maximum(np.diff(self._log.indptr), 1))
         users = np.argsort(-likeness, kind="stable")[:LOOKALIKES]
         scores = np.asarray(ranker.scores(users, 0), float)

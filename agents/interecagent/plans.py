@@ -20,7 +20,10 @@ def texts_field(most: int, words: int = 14) -> Schema:
     return {"type": "array", "items": text_field(words, False), "maxItems": most}
 
 
-PROFILE_FIELDS = {"like": texts_field(10), "dislike": texts_field(10), "expect": text_field(20, False)}
+def profile_fields(most: int) -> dict[str, Schema]:
+    return {"like": texts_field(most), "dislike": texts_field(most), "expect": text_field(20, False)}
+
+
 _STEP = {
     "tool": {"type": "string", "enum": list(TOOLS)},
     "input": text_field(45, False),
@@ -32,7 +35,7 @@ def plan_fields(steps: int = MAX_STEPS) -> dict[str, Schema]:
     return {
         "steps": {"type": "array", "items": object_field(_STEP), "maxItems": steps},
         "unwanted": texts_field(10),
-        **PROFILE_FIELDS,
+        **profile_fields(10),
         "reply": text_field(REPLY_WORDS, False),
     }
 

@@ -11,7 +11,9 @@ from ..run import WorldTables
 
 MEANINGS = {
     "hit@5": Meaning("hit", "Share of dialogues in which the target was shown within so many turns."),
-    "turns@5": Meaning("turns", "Mean turn of the hit, where a miss counts as one more than the limit."),
+    "turns@5": Meaning(
+        "turns", "Mean turn of the hit, where a miss counts as one more than the limit. Lower is better."
+    ),
     "recall@5": Meaning("recall", "Share of single turns that showed the target among so many items."),
     "ndcg@20": Meaning("NDCG", "1 / log2(1 + the target's rank among so many candidates); 0 if it was left out."),
     "calls_per_turn": Meaning("calls per turn", "The recommender's model calls in a turn, without re-asks."),

@@ -1,12 +1,13 @@
 """The body of the report on InteRecAgent's evaluations."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..platform.sections import explained
 from ..plots import capitalised, draw_band, line_style, panels, select, styled
 from ..report.section import Section
 from ..run import WorldTables
@@ -20,7 +21,7 @@ INTERVALS = "Intervals are 95%, bootstrapped over cases."
 SAMPLE_TURNS = 10
 
 
-def sections(analysis: "InteRecAgentAnalysis") -> Iterator[Section]:
+def sections(analysis: Any) -> Iterator[Section]:
     run = analysis.run
     figures = {"scores": _scores(analysis)}
     if len(select(run.summary, "hit_by_turn", None)):
@@ -29,20 +30,16 @@ def sections(analysis: "InteRecAgentAnalysis") -> Iterator[Section]:
         "A hit is the held-out item's own id among the items shown; a mention in the text is not one. "
         f"{INTERVALS} Where all cases score alike, such an interval has no width, and understates the doubt."
     )
-    yield Section("Scores", [_explained(analysis, analysis.headline), judged], figures)
+    yield Section("Scores", [explained(analysis, analysis.headline), judged], figures)
     if len(run.verdicts):
         compared = (
             f"Each arm less '{run.control}', on the cases that both completed. A difference is called clear if it "
             "holds at 5% after Holm's adjustment over this table."
         )
         yield Section("Differences", [compared], tables=[_differences(analysis)])
-    yield Section("Cost and conduct", [_explained(analysis, CONDUCT)], tables=[_conduct(analysis)])
+    yield Section("Cost and conduct", [explained(analysis, CONDUCT)], tables=[_conduct(analysis)])
     if sample := _sample(run.worlds[0]):
         yield sample
-
-
-def _explained(analysis: "InteRecAgentAnalysis", metrics: Sequence[str]) -> str:
-    return " ".join(f"{capitalised(meaning.label)}. {meaning.text}" for meaning in map(analysis.meaning, metrics))
 
 
 @styled
@@ -67,7 +64,8 @@ def _hits_by_turn(analysis: "InteRecAgentAnalysis") -> Figure:
     figure, (axes,) = panels(run, 1, run.arms, note=INTERVALS, height=3.2)
     for place, arm in enumerate(run.arms):
         rows = select(run.summary, "hit_by_turn", None, arm)
-        draw_band(axes, rows["group"].astype(int), rows, **line_style(place))
+        aside = 0.03 * (place - (len(run.arms) - 1) / 2)  # so that equal arms do not hide each other
+        draw_band(axes, rows["group"].astype(int) + aside, rows, **line_style(place))
     axes.set(title="Share of dialogues with a hit so far", xlabel="turn")
     axes.set_ylim(0, None if select(run.summary, "hit_by_turn", None)["mean"].any() else 1)
     return figure
