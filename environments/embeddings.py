@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from typing import Any
 
@@ -19,7 +20,11 @@ DIMENSIONS = 64
 
 def embed(texts: Sequence[str]) -> Floats:
     """One unit vector of `WIDTH` numbers for each text."""
-    return np.array([_embed_one(text) for text in texts], np.float32).reshape(len(texts), WIDTH)
+    if len(texts) < 2:
+        return np.array([_embed_one(text) for text in texts], np.float32).reshape(len(texts), WIDTH)
+    _model()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.array(list(pool.map(_embed_one, texts)), np.float32)
 
 
 @lru_cache(maxsize=100_000)

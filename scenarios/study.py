@@ -169,7 +169,7 @@ def _run_worlds(
         executors.run_elsewhere(plain, pool, on_round)
     else:
         executors.run_here(plain, on_round)
-    if len(plain) < len(jobs):
+    if len(plain) < len(jobs) or folder.calls.exists():  # a kill may have come before usage was noted
         progress.usage = gateway.open(folder.calls).usage
         try:
             with_llm = [job for job in jobs if job[0].arm in spoken]

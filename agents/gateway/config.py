@@ -1,5 +1,6 @@
 """Which model to call, and within what limits."""
 
+import os
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Annotated, Any, Literal
@@ -80,10 +81,16 @@ class ModelConfig(Config):
         return self.model.startswith(LOCAL)
 
     @property
+    def servers(self) -> list[str]:
+        """`api_base`, or else what LiteLLM will take from the environment."""
+        provider = self.model.partition("/")[0].upper() if "/" in self.model else "OPENAI"
+        return self.api_base or [url for end in ("BASE_URL", "API_BASE") if (url := os.getenv(f"{provider}_{end}"))][:1]
+
+    @property
     def on_this_machine(self) -> bool:
-        if not self.api_base:
+        if not self.servers:
             return self.is_local or self.model.startswith(("ollama/", "ollama_chat/"))
-        return all(_is_loopback(urlsplit(url).hostname or "") for url in self.api_base)
+        return all(_is_loopback(urlsplit(url).hostname or "") for url in self.servers)
 
 
 def _is_loopback(host: str) -> bool:

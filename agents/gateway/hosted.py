@@ -71,6 +71,7 @@ class HostedSender(HostedModel):
         self._secrets = sorted(
             {value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)}, key=len
         )[::-1]
+        self._own_server = bool(config.servers) and not self.facts and self.provider != "azure"
         self._sampling = config.sampling | {"max_tokens": self.max_tokens}
         self._access = self._credentials()
         try:
@@ -83,7 +84,7 @@ class HostedSender(HostedModel):
         missing = litellm().validate_environment(self.config.model)["missing_keys"]
         keys = [name for name in missing if name.endswith("_API_KEY")]
         keys += [name for name in [f"{self.provider.upper()}_API_KEY"] if os.environ.get(name) == ""]
-        if keys and not self.config.api_base:
+        if keys and not (self.config.api_base or self._own_server):
             raise InputError(f"{self.config.model} needs a key: set the environment variable {keys[0]}.")
         return {"api_key": "none"} if keys else {}  # your own server may need none, but its client does
 
@@ -92,7 +93,7 @@ class HostedSender(HostedModel):
         schema = {}
         if self._schema_in_request:
             # Own servers enforce lengths; some providers refuse a schema that states them.
-            shape = request.schema if endpoint and not self.facts else _without_lengths(request.schema)
+            shape = request.schema if self._own_server else _without_lengths(request.schema)
             form = {"name": request.purpose, "schema": shape, "strict": True}
             schema = {"response_format": {"type": "json_schema", "json_schema": form}}
         try:
