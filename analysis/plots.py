@@ -74,6 +74,8 @@ def panels(
     footer = textwrap.wrap(f"{produced} {note}", 165)
     names = [textwrap.shorten(name, 60, placeholder="…") or name[:60] for name in legend]
     per_row = max(1, min(len(names), 115 // (max(map(len, names), default=0) + 7)))
+    if names and sum(len(name) + 7 for name in names) <= 115:
+        per_row = len(names)
     top, bottom = 0.4 + 0.22 * ceil(len(names) / per_row) + 0.1 * bool(names), 0.65 + 0.14 * len(footer)
     total = top + bottom + rows * height - 0.75
     figure = _ShownFigure((WIDTH, total))
@@ -91,7 +93,9 @@ def panels(
 
 def draw_band(axes: Axes, x: Any, rows: Any, **style: Any) -> None:
     """A line through `mean`, inside a band from `low` to `high`."""
-    axes.plot(x, rows["mean"], linewidth=1.6, marker="o" if len(rows) < 8 else None, markersize=3.5, **style)
+    # The control is drawn wider, so that it shows beneath an arm that equals it.
+    width = 3 if style["color"] == COLOURS[0] and style.get("linestyle") == DASHES[0] else 1.5
+    axes.plot(x, rows["mean"], linewidth=width, marker="o" if len(rows) < 8 else None, markersize=2 + width, **style)
     if len(rows) > 1:
         axes.fill_between(x, rows["low"], rows["high"], color=style["color"], alpha=0.15, linewidth=0)
     else:

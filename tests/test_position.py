@@ -46,7 +46,7 @@ def test_a_good_ranker_tilts_the_naive_share_and_not_the_probed_one():
 def test_intervals_cover_what_was_planted(curve):
     found = known_truth.coverage(known_truth.CURVES[curve], studies=6)
     assert found["covered"].mean() >= 0.85
-    assert ((found["mean"] - found["truth"]).abs() < 4 * found["error"]).all() and found["error"].max() < 0.15
+    assert (found["mean"] - found["truth"]).abs().max() < 3 * found["error"].max() < 0.45
 
 
 def test_no_conformity_is_found_where_popular_items_are_merely_better(study):
