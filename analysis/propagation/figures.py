@@ -24,15 +24,17 @@ def adoption(study: "PropagationStudy") -> Figure:
     """A panel for all users, for each hop and for each channel, with a curve for each planted arm."""
     run = study.run
     rows = select(run.summary, "adoption", None)
-    channels = [name for name in rows["group"].unique() if name not in (ALL, *HOPS)]
+    channels = [name for name in (*CHANNELS, "recommender", "untraced") if name in set(rows["group"])]
     titles = {ALL: "Adoption"} | {hop: f"Adoption at {hop}" for hop in HOPS}
-    titles |= {name: "Of it, " + ("untraced" if name == "untraced" else f"by {name}") for name in channels}
+    titles |= {
+        name: "Of it, " + ("untraced" if name == "untraced" else f"by {name.replace('_', ' ')}") for name in channels
+    }
     figure, grid = panels(run, len(titles), study.arms, columns=4, note=band_note(run))
     for axes, (group, title) in zip(grid, titles.items(), strict=True):
         for place, arm in enumerate(study.arms):
             own = select(rows, "adoption", group, arm).sort_values("round")
             draw_band(axes, own["round"], own, **line_style(place))
-        axes.set(title=title, xlabel="round", ylim=(0, 1.15 * max(rows["mean"].max(), 0.01)))
+        axes.set(title=title, xlabel="round", ylim=(0, 1.4 * max(rows["mean"].max(), 0.01)))
     return figure
 
 

@@ -1,7 +1,9 @@
 """What a planted taste did: a world against its unplanted twin."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import networkx as nx
@@ -31,12 +33,13 @@ MEANINGS = {
 def twins(run: Run) -> dict[WorldTables, WorldTables]:
     """For each world that tests for a taste, its twin, if that has begun. A twin is its own."""
 
-    def key(world: WorldTables) -> tuple[int, dict[str, Any]]:
-        return world.seed, run.manifest.arms[world.arm].identity | {"propagation.plant.twin": True}
+    def key(world: WorldTables) -> tuple[int, str, str]:
+        settings = run.manifest.arms[world.arm].identity | {"propagation.plant.twin": True}
+        return world.seed, world.folder.data.name, json.dumps(settings, sort_keys=True)
 
-    tested = [world for world in run.worlds if world.settings["propagation"].get("plant")]
-    pairs = ((world, twin) for twin in filter(is_twin, tested) for world in tested)
-    return {world: twin for world, twin in pairs if key(world) == key(twin) and world.folder.data == twin.folder.data}
+    keys = {world: key(world) for world in run.worlds if world.settings["propagation"].get("plant")}
+    unplanted = {keys[world]: world for world in filter(is_twin, keys)}
+    return {world: unplanted[key] for world, key in keys.items() if key in unplanted}
 
 
 class Spread:
@@ -83,7 +86,7 @@ class Spread:
         were moved by retraining or displayed counts."""
         settings = self.world.settings
         later = [step["set"].get("propagation.channels", []) for step in settings["interventions"]]
-        opened = list(dict.fromkeys(sum(later, settings["propagation"]["channels"])))
+        opened = list(dict.fromkeys(chain(settings["propagation"]["channels"], *later)))
         opened = opened if self._on_platform else [name for name in opened if name == "item_memory"]
         return [*opened, "untraced" if opened else "recommender"]
 
@@ -119,7 +122,8 @@ class Spread:
         and users carried it. An agent's parent is its earliest source that carried the taste."""
         tree = nx.DiGraph()
         tree.add_nodes_from(self.planted, moment=-np.inf, round=self.world.settings["propagation"]["plant"]["round"])
-        for source, target, channel, said, moment, round in self._carrying().itertuples(index=False, name=None):
+        edges = self._carrying().itertuples(index=False, name=None) if self.adopted else ()
+        for source, target, channel, said, moment, round in edges:
             in_time = round <= self.adopted.get(target, round)
             if target not in tree and source in tree and tree.nodes[source]["moment"] <= said and in_time:
                 tree.add_node(target, moment=moment, round=round)

@@ -74,8 +74,10 @@ class PropagationStudy:
     def findings(self) -> list[str]:
         if not self.arms:
             return []
-        lines = [f"Share of the unplanted users who hold the taste in round {self.run.analysis.last_round}, and whose "]
-        lines[0] += "twins do not:"
+        last = self.run.analysis.last_round
+        lines = [
+            f"Adoption in round {last} (the share of unplanted users who hold the taste while their twins do not):"
+        ]
         for arm in self.arms:
             if (arm, "adoption", ALL) not in self._last:
                 lines.append(f"{arm}: not measured.")
@@ -83,7 +85,7 @@ class PropagationStudy:
             found = [(hop, self._last.get((arm, "adoption", hop))) for hop in HOPS]
             by_hop = ", ".join(f"{number(row['mean'])} at {hop}" for hop, row in found if row)
             noise = number(self._last[arm, "reverse_adoption", ALL]["mean"])
-            lines.append(f"{arm}: {self._stated(arm, 'adoption')}; {by_hop}. The other way round: {noise}.")
+            lines.append(f"{arm}: {self._stated(arm, 'adoption')}; {by_hop}. Reverse adoption: {noise}.")
         return lines
 
     def sections(self) -> Iterator[Section]:

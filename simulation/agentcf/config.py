@@ -79,7 +79,7 @@ class AgentCFConfig(ProtocolConfig, Learning):
             settings.mind.slot_curve(self.slate)
         unused = {"channels", "plant"}
         if propagation.channels == ["friend"] or (
-            propagation.model_dump(exclude=unused) != Propagation().model_dump(exclude=unused)
+            propagation.model_dump(exclude=unused) != Propagation.model_construct().model_dump(exclude=unused)
         ):
             raise InputError("AgentCF has no friends: of `propagation`, it reads `plant` and the channel item_memory.")
         if not propagation.channels and self.ablation not in (None, "no_item"):

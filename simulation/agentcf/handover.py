@@ -33,7 +33,9 @@ def _trained(config: Learning, mind: Mind, recorder: Recorder) -> Memories:
     population = training.after(config.sweeps)
     recorder.single_decisions([row for rows in training.decided.values() for row in rows])
     for kind, versions in population.items():
-        yield from ((kind, agent, version.memory) for agent, version in enumerate(versions) if version.number)
+        for agent, version in enumerate(versions):
+            if version.number:
+                yield kind, agent, version.memory
 
 
 def _stored(folder: str, mind: Mind) -> Memories:

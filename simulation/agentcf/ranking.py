@@ -162,7 +162,7 @@ class Examiner:
     def _fitted(self, name: str) -> Ranker:
         if name not in self._baselines:
             kind = BM25 if name == "bm25" else resolve(name, RANKERS)
-            self._baselines[name] = kind(RankerConfig(), self.dataset, self.mind.draws)
+            self._baselines[name] = kind(RankerConfig.model_construct(), self.dataset, self.mind.draws)
             self._baselines[name].fit(self.dataset.consumed, 0)
         return self._baselines[name]
 

@@ -32,7 +32,8 @@ class Rows:
         agents = np.asarray(agents, np.int64)
         if not (kept := np.flatnonzero(self._recorder.detailed(kind, agents))).size:
             return
-        memories, numbers = [versions[row].memory for row in kept], np.array([versions[row].number for row in kept])
+        versions = [versions[row] for row in kept.tolist()]
+        memories, numbers = [version.memory for version in versions], np.array([version.number for version in versions])
         texts: Any = worded(self._mind, kind, memories)
         if self._taste:
             vectors = np.array([m.vector for m in memories]) if isinstance(self._mind, EmbeddingMind) else None
