@@ -18,8 +18,7 @@ data:
 propagation:
   plant:
     users: 5            # or their ids; or item: {popularity_rank: 1}
-    # taste: Horror     # by default, the rarest in the data
-    threshold: 0.2      # embedding mind: the cosine from which an agent holds the taste
+    # taste: Horror     # by default, the one that users are furthest from
 
 seeds: 5
 

@@ -5,7 +5,7 @@ question: How far does a planted taste travel, and by which channel?
 
 protocol:
   kind: platform
-  rounds: 15
+  rounds: 10
   probe_share: 0.0      # position bias is not the question here
 
 data:
@@ -27,7 +27,7 @@ propagation:
   audience: all         # to all of the teller's friends
   plant:
     users: 20           # or their ids; or item: {popularity_rank: 1}
-    # taste: Horror     # by default, the rarest in the data
+    # taste: Horror     # by default, the one that users are furthest from
 
 seeds: 5
 headline: [adoption]

@@ -1,6 +1,7 @@
 """Planting a taste, and testing each memory version for it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -23,6 +24,8 @@ from .recorder import Recorder, Versions
 
 PLANTING = -1
 """The `step` of a planted version: before all else in its round."""
+LOWEST_THRESHOLD = 0.05
+YES = 1.0
 _SENTENCES = {"user": "Above all I love {}, and I say so.", "item": "A must for anyone who loves {}."}
 
 
@@ -36,7 +39,9 @@ class Plant(Config):
     item: Target | None = Field(None, description="Or the one item that gets it.")
     round: int = Field(1, ge=1, description="The first round with the taste.")
     strength: float = Field(2, ge=0, description="Embedding mind: its weight, where the old memory has 1.")
-    threshold: float = Field(0.3, gt=0, lt=1, description="Embedding mind: the cosine from which an agent holds it.")
+    threshold: float | None = Field(
+        None, gt=0, lt=1, description="Embedding mind: the cosine that holds it; by default, the users' mean + 1 s.d."
+    )
     twin: bool = Field(False, description="Plant nothing, and only test. Each planted arm is given such a twin.")
 
     @model_validator(mode="after")
@@ -65,7 +70,7 @@ class Plant(Config):
         """The taste's name, and its place in taste space: amid the items whose text has the phrase, if any do."""
         if self.taste is None:
             landmarks = Landmarks(dataset)
-            rarest = int((dataset.user_tastes @ landmarks.points.T >= self.threshold).sum(axis=0).argmin())
+            rarest = int((landmarks.points @ dataset.user_tastes.mean(axis=0)).argmin())
             return landmarks.names[rarest], landmarks.points[rarest]
         named = [row for row, text in enumerate(dataset.item_texts) if self.taste.casefold() in text.casefold()]
         return self.taste, unit(dataset.item_vectors[named].sum(axis=0)) if named else None
@@ -87,7 +92,16 @@ class Taste:
         self.name, vector = plant.point(mind.dataset)
         self._vector = vector if isinstance(mind, EmbeddingMind) else None
         self.agents = plant.agents(mind.dataset, mind.draws)
-        recorder.add("planted", kind=plant.kind, agent=self._ids(plant.kind, self.agents), taste=self.name)
+        planted = self._ids(plant.kind, self.agents)
+        recorder.add("planted", kind=plant.kind, agent=planted, taste=self.name, threshold=self.threshold)
+
+    @cached_property
+    def threshold(self) -> float:
+        """Cosines differ in scale between data sets, so the default comes from the users' starting tastes."""
+        if self._vector is None:
+            return YES
+        levels = self._mind.dataset.user_tastes @ self._vector
+        return self.plant.threshold or max(LOWEST_THRESHOLD, float(levels.mean() + levels.std()))
 
     def added_to(self, memory: Memory) -> Memory:
         if self._vector is None or memory.vector is None:
@@ -101,7 +115,7 @@ class Taste:
             levels = self._asked(kind, agents, texts)
         else:
             levels = dots(vectors, self._vector)
-        holds = levels >= self.plant.threshold
+        holds = levels >= self.threshold
         self._recorder.add(
             "tastes",
             kind=kind,

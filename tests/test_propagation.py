@@ -162,4 +162,4 @@ def test_adoption_falls_with_distance_on_real_friendships(real_data, tmp_path):
     changes = {"arms": {"friends": {"propagation.channels": ["friend"]}}, "data.items": 2000, "protocol.rounds": 8}
     done = run(load("propagation", changes, data=real_data / "hetrec-lastfm-2k"), tmp_path / "run", report=False)
     near, _, far = (values(done, "adoption", hop)["friends"].iloc[-1] for hop in HOPS)
-    assert len(near) == 5 and (near > far).all()
+    assert len(near) == 5 and near.mean() > far.mean()

@@ -18,7 +18,7 @@ from .scores import MAIN, MEANINGS, ndcg, scores
 
 EXPERIMENTS = {"ranking": MAIN, "cold_item": MAIN, "reviews": "purchase", "advert": "approval", None: "choice_accuracy"}
 """The metric of each."""
-_OWN = {"cold_item": "cold", "reviews": "no review", "advert": "draft", None: "training"}
+_OWN = {"cold_item": "a cold item", "reviews": "no review", "advert": "the draft", None: "training"}
 _NAMES = {
     "zero_shot": "zero-shot, from the history",
     "bm25": "BM25",
@@ -122,8 +122,8 @@ class AgentCFAnalysis(Analysis):
     def _result(self, arm: str) -> list[str]:
         metric, protocol = self.metric_of(arm), self.protocol(arm)
         rows, gaps = self.final(arm, metric), self.final(arm, f"{metric}_gap")
-        line = f"{arm}: " * (len(self.run.arms) > 1) + f"{self.meaning(metric).label} is {with_interval(rows[ALL])}"
-        line += f" for {self.name_of(ALL, arm)}"
+        line = f"{arm}: " * (len(self.run.arms) > 1)
+        line += f"The {self.meaning(metric).label} is {with_interval(rows[ALL])} for {self.name_of(ALL, arm)}"
         for row in self.run.verdicts.to_dict("records"):
             if (row["arm"], row["metric"]) == (arm, metric):
                 verdict = "a clear change" if row["clear"] else "no clear change"

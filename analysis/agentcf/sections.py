@@ -40,7 +40,10 @@ def sections(analysis: "AgentCFAnalysis") -> Iterator[Section]:
         if arms := [arm for arm in analysis.tested_arms if analysis.protocol(arm)["experiment"] == experiment]:
             notes = [method, f"{INTERVALS} A gap is from the arm's own result, user by user, and is not adjusted."]
             if by_construction and experiment == "reviews":
-                notes.append("With the embedding mind, a review moves the item by a fixed weight: that is an input.")
+                notes.append(
+                    "With the embedding mind these effects are built in: praise moves the item towards its writer's "
+                    "taste and criticism away, so a dissimilar user's word works in reverse."
+                )
             name = experiment.replace("_", " ")
             yield Section(capitalised(name), notes, {experiment: _bars(analysis, arms)}, [_table(analysis, arms)])
     shown = [metric for metric in CURVES if select(run.summary, metric)["round"].nunique() > (metric == MAIN)]

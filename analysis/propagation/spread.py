@@ -49,6 +49,7 @@ class Spread:
         self.world, self._twin, self.rounds = world, twin, min(world.rounds, twin.rounds)
         planted = world.table("planted")
         self.taste: str = planted["taste"].iloc[0]
+        self.threshold: float = planted["threshold"].iloc[0]
         self.planted = list(map(node, planted["kind"], planted["agent"]))
         self.users = [node("user", user) for user in world.dataset.users["user"].tolist()]
         self._unplanted = ~np.isin(self.users, self.planted)

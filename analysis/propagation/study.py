@@ -118,7 +118,7 @@ class PropagationStudy:
         test = (
             "says so when asked"
             if language
-            else f"has a cosine of at least {plant['threshold']:g} with it. With the embedding mind, how far a friend "
+            else f"has a cosine of at least {first.threshold:.2f} with it. With the embedding mind, how far a friend "
             "or an item moves a taste is an input: the study shows what the network makes of that"
         )
         return [
