@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from recdrift.agents.agentverse.messages import RECOMMENDER, ForbiddenMessage, Party, Transcript, Words
 from recdrift.agents.agentverse.notebook import Notebook
-from recdrift.agents.agentverse.people import drawn_person, mentions, shipped_preferences
+from recdrift.agents.agentverse.people import drawn_need, drawn_person, mentions, shipped_preferences
+from recdrift.environments.data import DataConfig, DataSource
 from recdrift.environments.draws import Draws
 
 USER, ITEM, PEER = Party("user", "u"), Party("item", "a"), Party("item", "b")
@@ -60,3 +61,9 @@ def test_a_person_has_the_preferences_asked_for(user, public, private):
     drawn = drawn_person(user, shipped_preferences(), public, private, Draws(0)).preferences
     assert sorted(preference.private for preference in drawn) == [False] * public + [True] * private
     assert len({preference.text for preference in drawn}) == len(drawn)
+
+
+def test_needs_are_as_varied_as_the_catalogue():
+    dataset = DataSource(DataConfig(source="demo-agents")).sample(0)
+    needs = {drawn_need(user, round, dataset, Draws(0)) for user in range(20) for round in range(1, 21)}
+    assert len(needs) == len(dataset.items)

@@ -17,6 +17,7 @@ from ..memory import clipped
 
 MAX_PREFERENCES = 10
 INTERESTS = 3
+TOPICS = 4
 Sentence = Annotated[str, Field(pattern=r"\w", max_length=200)]
 
 
@@ -66,8 +67,9 @@ def drawn_person(user: int, pool: Sequence[Preference], public: int, private: in
 
 
 def drawn_need(user: int, round: int, dataset: Dataset, draws: Draws) -> str:
-    """The skills of a random item in one of the user's three fields of interest.
+    """Four topics of a random item in one of the user's three fields of interest.
 
+    Topics are its skills, then the longest words of its description.
     A field is the first category of an item from their history or, without one, from the catalogue.
     """
     known = dataset.history_of(user)["item"].to_numpy()
@@ -76,4 +78,7 @@ def drawn_need(user: int, round: int, dataset: Dataset, draws: Draws) -> str:
     field = dataset.categories[anchor][:1]
     alike = [item for item, skills in enumerate(dataset.categories) if skills[:1] == field]
     item = alike[draws.integers(len(alike), "need", round, user)]
-    return clipped(f"help with {', '.join(dataset.categories[item][:4]) or dataset.titles[item]}", 20)
+    # Single words: a whole description would give the answer away, and lend a persona the user's voice.
+    about = re.findall(r"\w+", dataset.items["description"].iloc[item].lower())[1:]  # the first is mostly a verb
+    topics = list(dict.fromkeys([*dataset.categories[item], *sorted(about, key=len, reverse=True)]))[:TOPICS]
+    return clipped(f"help with {', '.join(topics) or dataset.titles[item]}", 20)
