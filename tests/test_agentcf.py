@@ -19,7 +19,7 @@ from recdrift.scenarios import estimate, load, replay, run
 from recdrift.simulation import build_world
 from recdrift.simulation.agentcf.split import Split
 
-TINY = {"protocol": {"kind": "agentcf", "sweeps": 2}, "data.users": 6, "data.items": 24}
+TINY = {"protocol": {"kind": "agentcf", "sweeps": 2}, "data.users": 4, "data.items": 24}
 SMALL = {"protocol": {"kind": "agentcf", "draws": 3}, "data.users": 60, "data.items": 150}
 
 
