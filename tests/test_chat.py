@@ -4,7 +4,6 @@ import json
 import re
 
 import pytest
-from checks import recdrift
 from recdrift.agents.interecagent.demonstrations import read_pool
 from recdrift.agents.interecagent.generator import Generator
 from recdrift.cli.main import app
@@ -119,8 +118,8 @@ def test_chat_in_the_terminal(serve):
     server = serve(answer)
     arguments = ["chat", "quickstart", *options(settings(server))]
     script = f"/plan\nGibberish\n{'x' * 5000}\nA comedy like Alien\n/plan\n/profile\n/quit\nUnread\n"
-    done = recdrift(*arguments, input=script)
-    assert done.returncode == 0, done.stderr
+    done = CliRunner().invoke(app, arguments, input=script)
+    assert done.exit_code == 0, done.exception
     for text in ("no plan yet", "invalid twice", "at most 4,000", "Not in the catalogue: Alien?[2J", "likes Comedy"):
         assert text in done.stdout
     assert len(re.findall(r"^  \d\. .* \[Comedy\]$", done.stdout, re.MULTILINE)) == 5

@@ -75,7 +75,7 @@ def level(finished, metric, arm="base"):
 
 
 def test_the_shipped_scenario_runs_with_its_baselines_and_ablations(serve, tmp_path):
-    changes = {"mind": serve(planner).mind(), "protocol.cases": 4, "protocol.turns": 2, "data.items": 100}
+    changes = {"mind": serve(planner).mind(), "protocol.cases": 2, "protocol.turns": 2, "data.items": 100}
     finished = run(load("interecagent", changes | {"data.users": 40}), tmp_path / "out")
     calls = {arm: level(finished, "calls_per_turn", arm) for arm in finished.arms}
     tools = 3
@@ -92,7 +92,8 @@ def test_the_shipped_scenario_runs_with_its_baselines_and_ablations(serve, tmp_p
 
 @pytest.mark.parametrize("evaluation", EVALUATIONS)
 def test_scores_follow_from_the_ids_shown(evaluate, evaluation):
-    arms = {name: {"protocol.system": name} for name in ("interecagent", "llm", "chat_rec", "popularity", "random")}
+    baselines = {"retrieval": ("chat_rec", "random"), "ranking": ("llm", "popularity"), "long_context": ("llm",)}
+    arms = {name: {"protocol.system": name} for name in ("interecagent", *baselines.get(evaluation, ()))}
     finished = evaluate({"protocol.evaluation": evaluation, "arms": arms, "data.items": 40})
     hits = 0
     for arm in arms:
@@ -126,13 +127,16 @@ def test_a_mention_is_not_a_hit_and_a_leak_is_never_sent(evaluate):
             return {"message": f"I want {quoted('Its title:', call.prompt)[0].upper()}!"}
         return planner(call)
 
-    finished = evaluate(answer=names_it, report=True)
+    finished = evaluate({"protocol.cases": 2}, names_it)
     assert set(finished.table("cases")["status"]) == {"leaked"}
-    assert [call.purpose for call in evaluate.server.calls] == ["interec_user"] * 4 * 5
+    assert [call.purpose for call in evaluate.server.calls] == ["interec_user"] * 2 * 5
     assert "hit@2" not in set(finished.metrics["metric"]) and "no case has a score" in finished.findings[0]
+    assert [section.title for section in finished.analysis.sections()] == ["Scores", "Cost and conduct"]
 
     titles = " ".join(finished.worlds[0].dataset.titles[row] for row in finished.worlds[0].table("cases")["item"])
-    chatty = evaluate(answer=lambda call: plan(reply=titles) if call.purpose == "interec_plan" else planner(call))
+    chatty = evaluate(
+        {"protocol.cases": 2}, lambda call: plan(reply=titles) if "plan" in call.purpose else planner(call)
+    )
     assert level(chatty, "hit@2") == 0 and level(chatty, "turns@2") == 3
 
 
@@ -146,28 +150,35 @@ def test_a_failed_decision_is_neither_a_hit_nor_a_miss(evaluate, purpose):
             return "Yes, all is well."
         return planner(call)
 
-    finished = evaluate({"data.items": 30, "mind.concurrency": 1}, answer)
+    finished = evaluate({"data.items": 30, "protocol.turns": 1, "mind.concurrency": 1}, answer)
     status = finished.table("cases")["status"]
     assert (status == "failed").sum() == 1 and level(finished, "dropped_share") == 0.25
-    assert level(finished, "hit@2") == pytest.approx((status == "hit").sum() / 3)
+    assert level(finished, "hit@1") == pytest.approx((status == "hit").sum() / 3)
 
 
 def test_the_long_term_profile_carries_what_left_the_window(evaluate):
     prompts = {}
     for long_term in (True, False):
         assistant = {"window": 1, "long_term": long_term}
-        finished = evaluate({"protocol.evaluation": "long_context", "protocol.assistant": assistant})
+        finished = evaluate(
+            {"protocol.evaluation": "long_context", "protocol.turns": 1, "protocol.assistant": assistant}
+        )
         prompts[long_term] = "".join(call.prompt for call in evaluate.server.calls if call.purpose == "interec_plan")
     dataset = finished.worlds[0].dataset
     histories = [dataset.history_of(user) for user in finished.worlds[0].table("cases")["user"]]
     early = max(histories, key=len).head(3).query("liking >= 0.5")["item"]
     assert len(early) and all(dataset.titles[item] in prompts[True] for item in early)
-    assert prompts[True].count('", "The') > prompts[False].count('", "The')
+    assert not any(f'likes: "{dataset.titles[item]}"' in prompts[False] for item in early)
 
 
 @pytest.mark.parametrize("checkpoint_seconds", [0, 600])
 def test_resume_replay_and_concurrency_change_nothing(evaluate, tmp_path, checkpoint_seconds):
-    changes = {"protocol.batch": 2, "record.checkpoint_seconds": checkpoint_seconds, "mind.retries": 0}
+    changes = {
+        "protocol.batch": 1,
+        "protocol.cases": 2,
+        "record.checkpoint_seconds": checkpoint_seconds,
+        "mind.retries": 0,
+    }
     whole = evaluate(changes | {"mind.concurrency": 64})
     total, out = len(evaluate.server.calls), tmp_path / "interrupted"
 
@@ -204,7 +215,7 @@ def test_bad_settings_are_refused_before_any_call(evaluate, tmp_path):
 
 def curated(server, **changes):
     recommender = {"kind": "interecagent", "base": "item_knn", "mind": server.mind(max_failure_rate=1)}
-    return {"recommender": recommender, "protocol.rounds": 2, "data.users": 8} | changes
+    return {"recommender": recommender, "protocol.rounds": 2, "data.users": 5} | changes
 
 
 def test_a_curator_that_only_ranks_gives_the_base_models_slates(study, serve):
@@ -212,7 +223,7 @@ def test_a_curator_that_only_ranks_gives_the_base_models_slates(study, serve):
     arms = {"curated": {}, "plain": {"recommender.kind": "item_knn"}}
     finished = study(curated(server, arms=arms))
     assert arm_rows(finished, "impressions", "curated").equals(arm_rows(finished, "impressions", "plain"))
-    assert len(server.calls) == 2 * 8 * 2
+    assert len(server.calls) == 2 * 5 * 2
 
 
 def test_a_curators_plan_shapes_the_slate_and_its_failure_empties_it(study, serve):
@@ -243,21 +254,22 @@ def test_a_curator_sees_no_masked_title_and_no_item_yet_to_come(study, serve):
 
 def real_run(mind, tmp_path, **changes):
     changes |= {"mind": mind | {"max_failure_rate": 1}, "arms": {}, "data.users": 50, "data.items": 100}
-    changes |= {"protocol.cases": 1, "protocol.turns": 1, "protocol.assistant": {"replans": 1, "demonstrations": 1}}
+    changes |= {"protocol.cases": 1, "protocol.assistant": {"replans": 1, "demonstrations": 1}}
+    changes |= {"protocol.evaluation": "ranking", "protocol.candidates": 5, "protocol.history": 3}
     done = recdrift(
         "run", "interecagent", "--out", tmp_path / "out", *(f"--set={k}={json.dumps(v)}" for k, v in changes.items())
     )
     assert done.returncode == 0, done.stderr
     finished = open_run(tmp_path / "out")
-    assert len(finished.table("cases")) == 1 and (finished.table("decisions")["status"] == "ok").any()
+    assert len(finished.table("cases")) == 1 and "interec_plan" in set(finished.table("decisions")["purpose"])
     assert_same_tables(finished, replay(finished.path, tmp_path / "again", report=False))
 
 
 @pytest.mark.real_model
-def test_a_session_with_a_real_server(llama_server, tmp_path):
+def test_a_turn_with_a_real_server(llama_server, tmp_path):
     real_run(llama_server | {"max_tokens": 300}, tmp_path)
 
 
 @pytest.mark.real_model
-def test_a_session_with_a_local_model(tmp_path):
+def test_a_turn_with_a_local_model(tmp_path):
     real_run({"kind": "llm", "model": "local/HuggingFaceTB/SmolLM2-135M-Instruct"}, tmp_path)

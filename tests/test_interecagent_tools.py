@@ -69,13 +69,14 @@ def ran(shelf, *steps):
         ("Nine", [3]),
         ("Nine (N1ne)", [3]),
         ("Kites and Crows", [4]),
+        ("Kites & Crows (1999) [Comedy, Crime]", [4]),
         ("Kites & Crows 2", []),
         ("Harbor", []),
         ("", []),
     ],
 )
 def test_a_title_is_found_or_unknown_but_never_near(shelf, title, items):
-    assert shelf.catalogue.index.find(title) == items
+    assert shelf.catalogue.find(title) == items
 
 
 @given(st.lists(st.text(max_size=12), min_size=1, max_size=6))
@@ -191,7 +192,8 @@ def test_the_shipped_pool_is_valid_varied_and_covers_every_shape(shelf):
     pool, dataset = read_pool(), shelf.catalogue.dataset
     described = replace(dataset, items=dataset.items.assign(description="A film."))
     assert len(SHAPES) == 17 and set(SHAPES) <= {example.plan.tools for example in pool}
-    assert all(example.fits(Catalogue(described, described.consumed)) for example in pool)
+    complete = Catalogue(described, described.consumed)
+    assert all(example.fits(complete) for example in pool)
     assert all(example.fits(shelf.catalogue) != ("description" in example.line) for example in pool)
     assert all(rouge_l(a.request, b.request) < TOO_ALIKE for place, a in enumerate(pool) for b in pool[:place])
 

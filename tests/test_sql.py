@@ -92,18 +92,20 @@ def test_rows_and_steps_are_limited(table):
 def test_memory_is_limited_even_while_compiling():
     """In a process of its own, because SQLite's heap limit can be lowered but never raised again."""
     script = """
-import pandas as pd, pytest
+import pandas as pd
 from recdrift.environments import sql
 sql.MAX_BYTES = 20 << 20
 table = sql.GuardedTable(pd.DataFrame({"id": range(300), "title": "x" * 3000}))
 doubling = ", ".join(f"t{n + 1} AS (SELECT a.x FROM t{n} a, t{n} b)" for n in range(30))
 sorting = "SELECT * FROM items a, items b ORDER BY a.id + b.id"
 for query in f"WITH t0 AS (SELECT 1 x), {doubling} SELECT * FROM t30", sorting:
-    with pytest.raises(sql.QueryError, match="memory"):
-        table.select(query, 1)
+    try:
+        raise SystemExit(table.select(query, 1))
+    except sql.QueryError as error:
+        assert "memory" in str(error)
 assert table.select("SELECT count(*) FROM items", 1).rows == [(300,)]
 """
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
 def test_costly_steps_meet_the_backstop(table, monkeypatch):

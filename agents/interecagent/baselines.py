@@ -45,7 +45,7 @@ class PlainModel(_WithTranscript):
         asked = self._keyed("interec_plain", dialogue=transcript(self._exchanges), message=message, count=count)
         shape = {"titles": texts_field(count), "message": text_field(REPLY_WORDS, False)}
         said = (yield from self._answered(Plan(**asked, shape=shape))).value
-        found = {title: self.shelf.catalogue.index.find(title) for title in said["titles"][:count] if title}
+        found = {title: self.shelf.catalogue.find(title) for title in said["titles"][:count] if title}
         reply = clipped(said["message"], REPLY_WORDS)
         self._exchanges.append(Exchange(message, reply, tuple(found)))
         items = list(dict.fromkeys(matches[0] for matches in found.values() if matches))

@@ -1,5 +1,6 @@
 """What the tools know: the items as a table, their titles, and what the public log says of them."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -32,7 +33,7 @@ class Catalogue:
         order = np.argsort(-self.popularity, kind="stable")
         self.items: Ints = order[dataset.arrival[order] <= round]
         """Most popular first."""
-        self.index = TitleIndex(self.titles, self.items.tolist())
+        self._index = TitleIndex(self.titles, self.items.tolist())
         self.frame = self._frame().iloc[self.items].dropna(axis="columns", how="all")
         self.table = GuardedTable(self.frame)
 
@@ -59,6 +60,10 @@ class Catalogue:
         """A title and its categories, on one line."""
         kinds = ", ".join(self.dataset.categories[item][:4])
         return clipped(self.titles[item], 30) + (f" [{clipped(kinds, 12)}]" if kinds else "")
+
+    def find(self, title: str) -> list[int]:
+        """The items with this title, most popular first. A model may have copied a whole `entry`."""
+        return self._index.find(title) or self._index.find(re.sub(r" \[[^\[\]]*\]$", "", title))
 
     def similarity(self, seeds: Sequence[int]) -> Floats:
         """Each item's mean, over the seeds, of co-occurrences / sqrt(the product of the two totals).

@@ -92,7 +92,7 @@ class Bus:
 
     def known(self, titles: Iterable[str]) -> list[int]:
         """Every item with one of these titles. For a profile, whose other entries are traits."""
-        return [item for title in titles for item in self._catalogue.index.find(title)]
+        return [item for title in titles for item in self._catalogue.find(title)]
 
     def run(self, steps: Iterable[Step]) -> None:
         for step in steps:
@@ -181,7 +181,7 @@ class Bus:
         """Of several items with one title: the most popular on offer, and the tracker says which."""
         items = []
         for title in (title for given in step.titles for title in self._expanded(given)):
-            found = sorted(self._catalogue.index.find(title), key=lambda item: not self._offered[item])
+            found = sorted(self._catalogue.find(title), key=lambda item: not self._offered[item])
             items += found[:1]
             if not found:
                 self.unknown.append(title)
