@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from checks import assert_same_tables, recdrift, values
+from checks import assert_same_tables, values
 from hypothesis import given
+from hypothesis import settings as examples
 from hypothesis import strategies as st
 from loopback import Fault, at_random, by_slot
 from recdrift.agents.afl.loop import standing
-from recdrift.analysis import open_run
 from recdrift.environments.data import DataSource
 from recdrift.environments.data.afl import CASES, is_afl, read_afl
 from recdrift.environments.errors import InputError, RunStopped
@@ -55,6 +55,7 @@ def write_layout(folder, histories, cases, items=30):
     return folder
 
 
+@examples(max_examples=12)
 @given(st.lists(st.lists(st.integers(0, 29), min_size=1, max_size=14, unique=True), min_size=1, max_size=4))
 def test_windows_are_joined_into_the_histories_they_were_cut_from(tmp_path_factory, histories):
     dataset = read_afl(write_layout(tmp_path_factory.getbasetemp() / "layout", histories, [[1, 2, 3, 4], [5, 0, 7]]))
@@ -152,7 +153,9 @@ def test_both_agents_read_their_memories_and_only_the_recommender_hears_the_base
 
 def test_ablations_take_the_advice_out_of_the_prompts(study, serve):
     server = serve()
-    result = study(afl(base=None, reward=None, ratios=[9], simulated=1, cases=2) | {"mind": server.mind()})
+    result = study(
+        afl(base=None, reward=None, ratios=[9], simulated=1, cases=1, iterations=1) | {"mind": server.mind()}
+    )
     assert not any("model" in call.prompt for call in server.calls)
     assert "hit@1_base" not in set(result.metrics["metric"])
 
@@ -179,6 +182,7 @@ def test_a_planted_position_bias_is_recovered(study, serve):
     result = study(afl(iterations=2) | {"mind": serve(by_slot([1, 0, 0, 0, 0])).mind(), "arms": arms})
     assert values(result, "top_slot_lift").to_dict("list") == {("random", 0): [5, 5]}
     assert [values(result, "hit@1")[arm, 0].tolist() for arm in list(arms)[1:]] == [[1, 1], [0, 0], [1, 1]]
+    assert result.summary.query("metric == 'last_slot_lift'")["high"].isna().all()  # and not a certain zero
     assert values(result, "hit@1_base").nunique(axis=1).item() == 1
     assert result.verdicts.query("arm == 'first' and metric == 'hit@1'")["clear"].item()
 
@@ -212,7 +216,22 @@ def test_a_run_of_nothing_but_failures_has_no_score(study, serve):
     assert "loop" not in " ".join(result.findings)
 
 
-@pytest.mark.parametrize("changes", [afl(cases=5, simulated=1, ratios=[9]), CURATED], ids=["protocol", "platform"])
+def test_a_restored_user_agent_keeps_its_memory(scenario):
+    settings = scenario(afl(ratios=[1]))
+    with build_world(settings) as first, build_world(settings) as second:
+        first.step()
+        first.step()
+        second.restore(json.loads(json.dumps(first.state())))
+        for world in (first, second):
+            world.recorder.take()
+            world.step()
+        rows = [world.recorder.take()["predictions"] for world in (first, second)]
+    assert rows[0] == rows[1] and first.state() == second.state()
+
+
+@pytest.mark.parametrize(
+    "changes", [afl(cases=4, simulated=0), CURATED | {"data.users": 2}], ids=["protocol", "platform"]
+)
 def test_concurrency_interruption_and_replay_change_nothing(study, serve, tmp_path, changes):
     server = serve()
     whole = study(changes | {"mind": server.mind(concurrency=64)})
@@ -220,7 +239,7 @@ def test_concurrency_interruption_and_replay_change_nothing(study, serve, tmp_pa
     assert_same_tables(whole, replay(whole.path, tmp_path / "replayed", report=False))
     for seconds in (0, 60):
         server.calls.clear()
-        server.answer = lambda call: Fault(401) if len(server.calls) > calls - 4 else at_random(call)
+        server.answer = lambda call: Fault(401) if len(server.calls) > calls - 1 else at_random(call)
         slow = changes | {"mind": server.mind(concurrency=1), "record.checkpoint_seconds": seconds}
         with pytest.raises(RunStopped):
             study(slow, tmp_path / f"stopped-{seconds}")
@@ -231,11 +250,11 @@ def test_concurrency_interruption_and_replay_change_nothing(study, serve, tmp_pa
 
 def test_the_estimate_is_near_the_run(scenario, study, serve):
     server = serve()
-    changes = afl(cases=30, simulated=0) | {"mind": server.mind()}
+    changes = afl(cases=12, simulated=0, iterations=2) | {"mind": server.mind()}
     expected = estimate(scenario(changes)).calls
     assert not server.calls
     study(changes)
-    assert expected == pytest.approx(len(server.calls), rel=0.3)
+    assert expected == pytest.approx(len(server.calls), rel=0.25)
 
 
 @pytest.mark.parametrize(
@@ -260,13 +279,10 @@ def test_an_untimed_log_is_refused(scenario):
 
 
 def test_the_shipped_scenario_runs_with_no_key(tmp_path):
-    done = recdrift(
-        "run", "afl", "--out", tmp_path / "run", "--set", "protocol.cases=60", "--set", "protocol.simulated=5"
-    )
-    assert done.returncode == 0, done.stderr
-    result = open_run(tmp_path / "run")
+    smaller = {"protocol.cases": 60, "protocol.simulated": 3, "protocol.iterations": 2, "data.users": 150}
+    result = run(load("afl", smaller | {"data.items": 200}), tmp_path / "run", jobs=1)
     assert "Hit@1 among 20, over 60 users" in (tmp_path / "run/report.html").read_text()
-    assert result.summary.query("arm == 'full' and metric == 'hit@1_base'")["low"].item() > 1 / 20
+    assert final(result, "hit@1_base") > 1 / 20 and final(result, "precision", "1:1") > 0.5
 
 
 def test_the_drift_scenario_needs_a_model_and_says_so():

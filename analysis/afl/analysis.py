@@ -46,7 +46,7 @@ class FeedbackLoopAnalysis(Analysis):
 
     @cached_property
     def levels(self) -> pd.DataFrame:
-        table: Any = across_cases(self.scores)
+        table = _across_users(self.scores)
         share = table["metric"].str.removesuffix("_alone").isin(SHARES)
         table.loc[share, ["low", "high"]] = table.loc[share, ["low", "high"]].clip(0, 1)
         return pd.concat([table, across_seeds(self._by_seed)], ignore_index=True)
@@ -54,7 +54,7 @@ class FeedbackLoopAnalysis(Analysis):
     @cached_property
     def differences(self) -> pd.DataFrame:
         control = self.run.control
-        parts = [across_cases(paired(self.scores, control)), across_seeds(paired(self._by_seed, control))]
+        parts = [_across_users(paired(self.scores, control)), across_seeds(paired(self._by_seed, control))]
         return pd.concat(parts, ignore_index=True)
 
     def result(self, metric: str, arm: str, group: str = ALL) -> Any:
@@ -112,3 +112,10 @@ class FeedbackLoopAnalysis(Analysis):
         from .sections import sections
 
         return sections(self)
+
+
+def _across_users(scores: pd.DataFrame) -> Any:
+    """Users who all score alike, as few do on a rare event, give the bootstrap nothing to go on: so no interval."""
+    table: Any = across_cases(scores)
+    table.loc[table["high"] - table["low"] < 1e-12, ["low", "high"]] = float("nan")
+    return table

@@ -50,7 +50,9 @@ def scores(world: WorldTables, last: int) -> pd.DataFrame:
     """`round, metric, group, case, value`. Results of the whole loop stand under round `last`."""
     series = [*_recommendation(world, last), *_simulation(world, last)]
     parts = {(metric, round, group): values.astype(float) for metric, round, group, values in series}
-    return pd.concat(parts, names=["metric", "round", "group", "case"]).dropna().rename("value").reset_index()
+    table = pd.concat(parts, names=["metric", "round", "group", "case"]).dropna().rename("value").reset_index()
+    # By id: under another seed, the same row of a sample may be another user.
+    return table.assign(case=world.dataset.users["user"].to_numpy()[table["case"].to_numpy(int)])
 
 
 def _recommendation(world: WorldTables, last: int) -> Iterator[Scores]:

@@ -27,7 +27,8 @@ def sections(analysis: "FeedbackLoopAnalysis") -> Iterator[Section]:
         [
             "In each case the true next item is hidden among random ones, and Hit@1 is the share of cases in which "
             "it is the offer. The agent alone is the first iteration, before any feedback. An accepted offer stands "
-            "through the later iterations, and a case whose reply failed is left out from then on.",
+            "through the later iterations, and a case whose reply failed is left out from then on. Acceptance is "
+            "the share of an iteration's offers that got a yes; the last offer is not judged.",
             "The unit of every interval is the user. A change is called clear if it holds at 5% after Holm's "
             "adjustment over all the verdicts above; the intervals themselves are not adjusted.",
         ],
@@ -54,12 +55,14 @@ def sections(analysis: "FeedbackLoopAnalysis") -> Iterator[Section]:
         [_table(analysis, {f"Change in {OFFERED[name].label}": f"{name}_gain" for name in POPULARITY})],
     )
     if len(select(analysis.levels, "mean_slot")):
+        planted = any(arm.settings["mind"]["kind"] == "embedding" for arm in analysis.run.manifest.arms.values())
         yield Section(
             "Position by iteration",
             [
                 _explained(POSITION),
                 "The candidates are in random order, so any lean to a slot is bias. An arm that pins the true item "
                 "to a slot has no curve here: its bias shows as a change in Hit@1.",
+                *["The embedding mind's lean to early slots is an input, mind.position, and not a finding."] * planted,
             ],
             {"position": by_iteration(analysis, POSITION)},
             [_table(analysis, {f"Change in {OFFERED[name].label}": f"{name}_gain" for name in POSITION})],
