@@ -139,7 +139,13 @@ class Analysis(ABC):
 
     def _verdict(self, rows: list[Any]) -> str:
         stated = [row for row in rows if row["clear"] or row["seeds"] < 2]
-        parts = [f"{self.meaning(row['metric']).label} {with_interval(row, signed=True)}" for row in stated]
+        parts = [f"{self.meaning(row['metric']).label} {_change(row)}" for row in stated]
         if unclear := [self.meaning(row["metric"]).label for row in rows if not row["clear"] and row["seeds"] > 1]:
             parts.append(f"no clear change in {listed(unclear, 'or')}")
         return "; ".join(parts)
+
+
+def _change(row: Any) -> str:
+    """A direction is named only where it is clear."""
+    direction = ("higher, " if row["mean"] > 0 else "lower, ") * bool(row["clear"])
+    return direction + with_interval(row, signed=True)

@@ -21,7 +21,7 @@ def test_new_then_run_then_report():
     assert recdrift("new", "mine").returncode == 2
     done = recdrift("run", "mine.yaml", "--set", "seeds=3", "--set", "protocol.rounds=4", "--set", "data.users=100")
     assert done.returncode == 0, done.stderr
-    assert "most-popular: exposure Gini +" in done.stdout
+    assert "most-popular: exposure Gini higher, +" in done.stdout
     assert "Running" in done.stderr
     (folder,) = Path("runs").glob("mine-*")
     assert json.loads((folder / "manifest.json").read_text())["status"] == "done"

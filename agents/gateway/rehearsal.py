@@ -19,6 +19,7 @@ from .hosted import HostedModel, litellm
 FILL = 0.7
 """The share of a word limit that a reply is taken to use."""
 CHAT_TOKENS = 10
+LIST_ENTRIES = 2
 _WORDS = [
     "the",
     "story",
@@ -78,7 +79,9 @@ def _placeholder(schema: Schema, luck: random.Random) -> Any:
         case "object":
             return {name: _placeholder(part, luck) for name, part in schema["properties"].items()}
         case "array":
-            length = max(schema.get("minItems", 0), round(FILL * schema.get("maxItems", 3)))
+            # A ranking lists all its labels; an open list, such as a plan, is short.
+            length = max(schema.get("minItems", 0), len(schema["items"].get("enum", ())) or LIST_ENTRIES)
+            length = min(length, schema.get("maxItems", length))
             return [_placeholder(schema["items"], luck) for _ in range(length)]
         case "boolean":
             return luck.random() < 0.5
