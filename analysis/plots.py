@@ -85,8 +85,8 @@ def panels(
     )
     if names:
         style = point_style if points else line_style
-        handles = [Line2D([], [], linewidth=2.5, **style(place)) for place in range(len(names))]
-        figure.legend(handles, names, loc="upper center", ncols=per_row)
+        handles = [Line2D([], [], linewidth=2, **style(place)) for place in range(len(names))]
+        figure.legend(handles, names, loc="upper center", ncols=per_row, handlelength=2 + (len(names) > len(COLOURS)))
     figure.text(0.01, 0.06 / total, "\n".join(footer), fontsize=7.5, color="#666666", va="bottom")
     return figure, [figure.add_subplot(grid[place // columns, place % columns]) for place in range(count)]
 
@@ -129,7 +129,10 @@ def drift(
     table = run.effects if effects else run.summary
     asked = [(metric, group) for metric in metrics or run.analysis.headline for group in groups]
     shown = [pair for pair in asked if len(select(table, *pair))] or asked[:1]
-    figure, grid = panels(run, len(shown), run.arms, note=band_note(run))
+    note = band_note(run)
+    if len(run.arms) > len(COLOURS):  # so many bands would hide every curve
+        table, note = table.assign(low=table["mean"], high=table["mean"]), "Intervals are in the tables."
+    figure, grid = panels(run, len(shown), run.arms, note=note)
     for axes, (metric, group) in zip(grid, shown, strict=True):
         meaning, rows = run.analysis.meaning(metric), select(table, metric, group)
         uniform = select(table[:0] if effects else table, f"{metric}_uniform")

@@ -66,7 +66,7 @@ def cooldown(source="demo"):
         found = study("quickstart", RETRAINING | {"recommender.cooldown": rounds}, source)
         print(f"cooldown {rounds}:", flush=True)
         for row in found.verdicts.to_dict("records"):
-            print(f"  {row['metric']} {with_interval(row, signed=True)}{'' if row['clear'] else ', not clear'}")
+            print(f"  {row['metric']} {with_interval(row, signed=True)}")
 
 
 def musiclab(folder=None):
