@@ -43,9 +43,11 @@ class RecommenderConfig(RankerConfig):
     train_url: Endpoint | None = Field(None, description="Where it is sent the log, if it learns.")
 
     @model_validator(mode="after")
-    def _reachable(self) -> Self:
+    def _complete(self) -> Self:
         if self.kind in BLACK_BOX and not self.url:
             raise ValueError("the http ranker needs `url`")
+        if self.kind in CURATORS and self.rerank:
+            raise ValueError(f"the {self.kind} recommender orders its own slates, and takes no `rerank`")
         return self
 
     @field_validator("kind", "base", "rerank")

@@ -16,7 +16,7 @@ PAGE = Path(__file__).with_name("settings.md")
 OPENING = """# Settings
 
 Every key of a scenario, with its default. [Scenarios](scenarios.md) tells how files, arms and overrides work.
-This page is written by `python docs/make_settings.py`.
+`mind.file` names a file that holds a mind's keys. This page is written by `python docs/make_settings.py`.
 """
 NAMES = {str: "text", int: "integer", float: "number", bool: "true, false"}
 

@@ -46,7 +46,7 @@ def _model() -> tuple[Any, Any]:
     tokenizer.no_padding()
     tokenizer.enable_truncation(256)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
     return tokenizer, onnxruntime.InferenceSession(_download("onnx/model_quantized.onnx"), options)
 
 
@@ -64,6 +64,7 @@ def _download(file: str) -> str:
 def text_vectors(texts: Sequence[str]) -> Floats:
     """Embeddings, centred and projected on their main directions."""
     vectors = embed(texts).astype(np.float64)
+    _model.cache_clear()  # most runs need it no more
     vectors -= vectors.mean(axis=0)
     _, directions = np.linalg.eigh(vectors.T @ vectors)
     return unit(vectors @ directions[:, ::-1][:, :DIMENSIONS]).astype(np.float32)

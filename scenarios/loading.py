@@ -91,6 +91,7 @@ class _Checker:
         if first["msg"].startswith("Input should"):
             problem = problem.partition(" or instance of")[0] + f", not {str(repr(first['input']))[:60]}"
             problem += "; put it in quotes" * (first["type"] == "string_type")
+        problem = "has no value" if first["input"] is None else problem
         raise InputError(f"{self._place(key, arm)}: {key + ': ' if key else ''}{problem}")
 
     def _with_mind_file(self, values: dict[str, Any]) -> dict[str, Any]:

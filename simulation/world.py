@@ -30,7 +30,7 @@ OWN_STORE = Path("runs/calls.sqlite")
 
 
 class World(mesa.Model):
-    """One arm under one seed. A subclass writes `step`, which begins with `self.round += 1`.
+    """One arm under one seed. A subclass writes `set_up` and `step`, which begins with `self.round += 1`.
 
     `state` returns, between steps, all that `restore` needs in a newly built world: dicts and lists of
     arrays, sparse arrays and JSON values.
@@ -62,6 +62,10 @@ class World(mesa.Model):
             self._populate(UserAgent, self.dataset.users),
             self._populate(ItemAgent, self.dataset.items),
         )
+        self.set_up(settings)
+
+    def set_up(self, settings: Settings) -> None:
+        """Build the protocol's own parts, and record the rows of round 0."""
 
     def _populate(self, kind: type[Member], rows: Sized) -> AgentSet:
         for index in range(len(rows)):

@@ -53,6 +53,8 @@ def test_files_as_people_save_them(content):
         ("recomender: {kind: als}", r"line 1: recomender: .*did you mean 'recommender'"),
         ("arms:\n  a: {}\n  b:\n    mind.tast: 1", r"line 4, arm 'b': mind.tast: .*did you mean 'taste'"),
         ("\nrecommender: {kind: asl}", r"line 2: recommender.kind: 'asl' is unknown; did you mean 'als'"),
+        ("recommender: {kind: afl, rerank: diversity}", r"takes no `rerank`"),
+        ("protocol:\n  rounds:\n", r"line 2: protocol.rounds: has no value"),
         ("protocol: {kind: platfrom}", r"did you mean 'platform'"),
         ("mind: {kind: llm}", r"mind.model"),
         ("mind: {model: gpt-4o-mini}", r"mind.model: .*kind: llm"),

@@ -7,9 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...agents.afl.loop import Exchange, Loop, standing
-from ...agents.gateway import Gateway
 from ...environments.arrays import Ints
-from ...environments.dataset import Dataset
 from ..settings import Settings
 from ..world import World
 from .advisers import Adviser
@@ -29,14 +27,7 @@ class Case:
 class FeedbackLoop(World):
     Config = FeedbackLoopConfig
 
-    def __init__(
-        self,
-        settings: Settings,
-        seed: int = 0,
-        dataset: Dataset | None = None,
-        gateway: Gateway | None = None,
-    ) -> None:
-        super().__init__(settings, seed, dataset, gateway)
+    def set_up(self, settings: Settings) -> None:
         assert isinstance(settings.protocol, FeedbackLoopConfig)
         self.protocol, self._whole = settings.protocol, self.dataset
         self.split = self.protocol.divide(self._whole, self.draws)

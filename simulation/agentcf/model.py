@@ -5,10 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from ...agents.gateway import Gateway
 from ...agents.memory import AgentKind
 from ...environments.arrays import Ints
-from ...environments.dataset import Dataset
 from ..planting import PLANTING, Taste
 from ..settings import Settings
 from ..world import World
@@ -25,10 +23,7 @@ class AgentCF(World):
 
     Config = AgentCFConfig
 
-    def __init__(
-        self, settings: Settings, seed: int = 0, dataset: Dataset | None = None, gateway: Gateway | None = None
-    ) -> None:
-        super().__init__(settings, seed, dataset, gateway)
+    def set_up(self, settings: Settings) -> None:
         assert isinstance(settings.protocol, AgentCFConfig)
         self.protocol, plant = settings.protocol, settings.propagation.plant
         self._has_given = "negatives" in self.dataset.extras

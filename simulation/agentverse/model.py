@@ -11,11 +11,9 @@ from ...agents.agentverse.people import drawn_need
 from ...agents.agentverse.recommender import AgentRecommender
 from ...agents.agentverse.service import Service, Visit
 from ...agents.decisions import Choose, Outcome
-from ...agents.gateway import Gateway
 from ...agents.memory import AgentKind, Memory, clipped
 from ...agents.offers import DECLINED, FAILED, Offer
 from ...environments.arrays import NO_ITEM, Ints
-from ...environments.dataset import Dataset
 from ..platform.rows import record_probes, record_visits
 from ..probes import probe_of
 from ..settings import Settings
@@ -28,14 +26,7 @@ from .versions import Versions
 class Agentverse(World):
     Config = AgentverseConfig
 
-    def __init__(
-        self,
-        settings: Settings,
-        seed: int = 0,
-        dataset: Dataset | None = None,
-        gateway: Gateway | None = None,
-    ) -> None:
-        super().__init__(settings, seed, dataset, gateway)
+    def set_up(self, settings: Settings) -> None:
         assert isinstance(settings.protocol, AgentverseConfig) and self.gateway
         self.protocol = settings.protocol
         self.people = [self.protocol.person(user, self.draws) for user in range(len(self.users))]

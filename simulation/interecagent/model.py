@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ...agents.decisions import Interaction
-from ...agents.gateway import Gateway
 from ...agents.interecagent.assistant import Assistant, Conversation
 from ...agents.interecagent.baselines import FixedOrder, PlainModel, RankingModel
 from ...agents.interecagent.briefing import Briefing
@@ -18,7 +17,6 @@ from ...agents.interecagent.seeker import Case, NoMessage, Seeker
 from ...agents.interecagent.tools import Shelf
 from ...agents.minds import LLMMind
 from ...environments.arrays import Ints
-from ...environments.dataset import Dataset
 from ...environments.draws import Draws
 from ..settings import Settings
 from ..world import World
@@ -30,13 +28,10 @@ class InteRecAgent(World):
     Config = InteRecAgentConfig
     mind: LLMMind
 
-    def __init__(
-        self, settings: Settings, seed: int = 0, dataset: Dataset | None = None, gateway: Gateway | None = None
-    ) -> None:
-        super().__init__(settings, seed, dataset, gateway)
+    def set_up(self, settings: Settings) -> None:
         protocol: Any = settings.protocol
         self.protocol: InteRecAgentConfig = protocol
-        self.cases, self.known = self.protocol.hold_out(self.dataset, Draws(seed))
+        self.cases, self.known = self.protocol.hold_out(self.dataset, Draws(self.draws.seed))
         catalogue, assistant = Catalogue(self.known, self.known.consumed), self.protocol.assistant
         self._shelf, self._briefing, self._search = Shelf(catalogue, catalogue.items), None, None
         if self.protocol.system == "interecagent":

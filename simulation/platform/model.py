@@ -8,12 +8,10 @@ import numpy as np
 from mesa.agent import AgentSet
 
 from ...agents import RecommenderAgent
-from ...agents.gateway import Gateway
 from ...agents.memory import AgentKind, Channel, Ledger
 from ...agents.minds import EmbeddingMind, Mind
 from ...agents.offers import FAILED, Offer, Picks
 from ...environments.arrays import NO_ITEM, Ints, first_of_each
-from ...environments.dataset import Dataset
 from ...environments.graph import adjacency, friendships
 from ..agentcf.handover import hand_over
 from ..planting import PLANTING, Taste
@@ -28,14 +26,7 @@ from .rows import Answers, record_probes, record_visits
 class Simulation(World):
     Config = PlatformConfig
 
-    def __init__(
-        self,
-        settings: Settings,
-        seed: int = 0,
-        dataset: Dataset | None = None,
-        gateway: Gateway | None = None,
-    ) -> None:
-        super().__init__(settings, seed, dataset, gateway)
+    def set_up(self, settings: Settings) -> None:
         users, items = self.dataset.shape
         self.recommender = RecommenderAgent(self, settings.recommender, self.dataset, self.draws)
         self.ledgers: dict[AgentKind, Ledger] = {
