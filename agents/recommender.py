@@ -114,11 +114,7 @@ class RecommenderAgent(mesa.Agent):
             self.ranker.fit(self.log.matrix, round)
 
     def state(self) -> dict[str, Any]:
-        return {
-            "log": self.log.state(),
-            "ranker": self.ranker and self.ranker.state(),
-            "shown": self._last_shown,
-        }
+        return {"log": self.log.state(), "ranker": self.ranker and self.ranker.state(), "shown": self._last_shown}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.log.restore(state["log"])

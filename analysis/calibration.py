@@ -72,7 +72,9 @@ def cases_of(worlds: Sequence[WorldTables]) -> Cases:
     """Real and probed slates. Arms that shared a reply count it once."""
     identities, parts = zip(*map(_world_cases, worlds), strict=True)
     cases = Cases(
-        *(np.concatenate([getattr(part, name) for part in parts]) for name in ("users", "chosen", "probe")),
+        np.concatenate([part.users for part in parts]),
+        np.concatenate([part.chosen for part in parts]),
+        np.concatenate([part.probe for part in parts]),
         {name: np.concatenate([part.terms[name] for part in parts]) for name in parts[0].terms},
     )
     return cases[np.sort(np.unique(np.concatenate(identities), axis=0, return_index=True)[1])]
@@ -88,7 +90,7 @@ def _world_cases(world: WorldTables) -> tuple[Ints, Cases]:
     users, items = grid["user"][:, 0].astype(int), grid["item"].astype(int)
     likeness = dots(dataset.user_tastes[users, None], dataset.item_vectors[items])
     terms = {
-        "taste": likeness / EmbeddingMind(EmbeddingConfig(), dataset, Draws(0)).spread,
+        "taste": likeness / EmbeddingMind(EmbeddingConfig.model_construct(), dataset, Draws(0)).spread,
         "appeal": dataset.appeal[items],
         "conformity": np.log1p(grid["count"]),
         "rank": np.log(grid["rank"]) - np.log(np.arange(1, slate + 1)).mean(),
@@ -128,7 +130,7 @@ def held_out_scores(cases: Cases) -> pd.DataFrame:
     held = np.isin(cases.users, order[: max(1, round(HELD_OUT * len(order)))])
     if held.all():
         raise InputError("A fit needs two users at the least, so that one can be held out.")
-    known, unseen, default = cases[~held], cases[held], EmbeddingConfig()
+    known, unseen, default = cases[~held], cases[held], EmbeddingConfig.model_construct()
     uncalibrated = np.append(default.slot_curve(cases.options - 1), default.decline)
     models = {
         "calibrated mind": fit(known, [*TERMS, *["rank"] * separates_rank(cases)]),

@@ -119,11 +119,7 @@ def capitalised(label: str) -> str:
 
 @styled
 def drift(
-    run: Run,
-    metrics: Sequence[str] = (),
-    groups: Sequence[str] = (ALL,),
-    effects: bool = False,
-    x: str = "round",
+    run: Run, metrics: Sequence[str] = (), groups: Sequence[str] = (ALL,), effects: bool = False, x: str = "round"
 ) -> Figure:
     """A panel for each metric and group, and a curve for each arm: its level, or its difference from the control."""
     table = run.effects if effects else run.summary

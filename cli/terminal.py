@@ -46,11 +46,7 @@ def watching() -> Iterator[Callable[["Progress"], None]]:
     from rich.console import Console
 
     console, logged = Console(stderr=True), {"stage": "", "at": 0.0}
-    columns = (
-        bars.BarColumn(20),
-        bars.TextColumn("{task.description}", markup=False),
-        bars.TimeElapsedColumn(),
-    )
+    columns = (bars.BarColumn(20), bars.TextColumn("{task.description}", markup=False), bars.TimeElapsedColumn())
     with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
         task = display.add_task("", total=None)
 
@@ -59,10 +55,7 @@ def watching() -> Iterator[Callable[["Progress"], None]]:
             if progress.stage != logged["stage"] or now - logged["at"] > (0.1 if console.is_terminal else LOG_SECONDS):
                 logged.update(stage=progress.stage, at=now)
                 display.update(
-                    task,
-                    description=_line(progress),
-                    total=progress.total or None,
-                    completed=progress.done or None,
+                    task, description=_line(progress), total=progress.total or None, completed=progress.done or None
                 )
                 if not console.is_terminal:
                     complain(_line(progress))

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ..agents.gateway import Gateway
 from ..agents.minds import EmbeddingConfig, LLMMind, Mind
 from ..agents.offers import FAILED, Offer
 from ..environments.arrays import Ints, dots, first_of_each
@@ -65,14 +64,7 @@ class Audit(World):
 
     Config = AuditConfig
 
-    def __init__(
-        self,
-        settings: Settings,
-        seed: int = 0,
-        dataset: Dataset | None = None,
-        gateway: Gateway | None = None,
-    ) -> None:
-        super().__init__(settings, seed, dataset, gateway)
+    def set_up(self, settings: Settings) -> None:
         assert isinstance(settings.protocol, AuditConfig)
         self.protocol = settings.protocol
         eligible = self.protocol.eligible(self.dataset)

@@ -48,10 +48,7 @@ class Recorder:
             {(self.round, purpose, True): int(ok.sum()), (self.round, purpose, False): int((~ok).sum())}
         )
         kept = self.detailed(kind, agents)
-        agent, status = (
-            id_column(agents[kept], self.ids[kind]),
-            id_column(ok[kept], pa.array(["failed", "ok"])),
-        )
+        agent, status = (id_column(agents[kept], self.ids[kind]), id_column(ok[kept], pa.array(["failed", "ok"])))
         self.add("decisions", kind=kind, agent=agent, purpose=purpose, step=np.int32(0), status=status)
 
     def single_decisions(self, decided: Sequence[Decided]) -> None:

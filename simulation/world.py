@@ -39,11 +39,7 @@ class World(mesa.Model):
     Config: ClassVar[type[ProtocolConfig]]
 
     def __init__(
-        self,
-        settings: Settings,
-        seed: int = 0,
-        dataset: Dataset | None = None,
-        gateway: Gateway | None = None,
+        self, settings: Settings, seed: int = 0, dataset: Dataset | None = None, gateway: Gateway | None = None
     ) -> None:
         if not isinstance(settings.protocol, self.Config):
             raise InputError(f"Use build_world() for a scenario of the {settings.protocol.kind} protocol.")

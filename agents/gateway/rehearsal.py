@@ -63,10 +63,7 @@ class _Understudy:
     async def send(self, request: Request, endpoint: str | None) -> Reply:
         text = json.dumps(_placeholder(request.schema, random.Random(request.sample_seed)))
         prompt = self._model.prompt(request) if self._model else request.prompt
-        tokens = (
-            len(litellm().encoding.encode_ordinary(prompt)) + CHAT_TOKENS,
-            len(litellm().encoding.encode(text)),
-        )
+        tokens = (len(litellm().encoding.encode_ordinary(prompt)) + CHAT_TOKENS, len(litellm().encoding.encode(text)))
         price, spent = self._model.price if self._model else self.price, self._rehearsal.cost_usd
         self._rehearsal.cost_usd = None if price is None or spent is None else spent + price.of(*tokens)
         return Reply(text, False, *tokens)

@@ -50,10 +50,7 @@ class EmbeddingMind(Mind):
 
     @cached_property
     def memories(self) -> dict[str, VectorMemories]:
-        return {
-            "user": VectorMemories(self.dataset.user_tastes),
-            "item": VectorMemories(self.dataset.item_vectors),
-        }
+        return {"user": VectorMemories(self.dataset.user_tastes), "item": VectorMemories(self.dataset.item_vectors)}
 
     @cached_property
     def spread(self) -> float:

@@ -108,8 +108,7 @@ class LLMMind(Mind):
         ratings = np.array([review["rating"] for review in said], np.int8)
         notes = np.array([clipped(review["note"], NOTE_WORDS) for review in said], object)
         return Choices(
-            slots,
-            Picks(offer.users[cells[0]], offer.items[cells], cells[1], ratings, (ratings - 1) / 4, notes),
+            slots, Picks(offer.users[cells[0]], offer.items[cells], cells[1], ratings, (ratings - 1) / 4, notes)
         )
 
     def remember(self, picks: Picks, item_memory: bool) -> None:

@@ -44,12 +44,7 @@ class TextMemories(ABC):
         """The memory as the next prompt will hold it."""
 
     def state(self) -> dict[str, Any]:
-        return {
-            "start": self.start,
-            "long_term": self.long_term,
-            "notes": self._notes,
-            "unfolded": self._unfolded,
-        }
+        return {"start": self.start, "long_term": self.long_term, "notes": self._notes, "unfolded": self._unfolded}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.start, self.long_term = state["start"], state["long_term"]

@@ -56,10 +56,7 @@ def sections(analysis: "PlatformAnalysis") -> Iterator[Section]:
     lift = {"popularity-lift": drift(run, ["popularity_lift"], USER_GROUPS)} if has_history else {}
     yield Section(
         "Popularity",
-        [
-            explained(analysis, [*POPULARITY, "popularity_lift"]),
-            GROUPS,
-        ],
+        [explained(analysis, [*POPULARITY, "popularity_lift"]), GROUPS],
         {"popularity": drift(run, POPULARITY), **lift},
     )
     yield Section("Position", position_notes(analysis), {"position": figures.slots(run)})

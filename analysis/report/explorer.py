@@ -47,7 +47,7 @@ def _fitting(world: WorldTables, room: int) -> dict[str, Any]:
         named = [key, *(source for step in agents[key].values() for source, *_ in step.get("from", ()))]
         items = [name.removeprefix("item:") for name in named if name.startswith("item:")]
         items += [item for step in agents[key].values() for item in step.get("shown", ())]
-        new = {item: titles.get(item, item)[:200] for item in items if item not in kept["titles"]}
+        new = {item: str(titles.get(item, item))[:200] for item in items if item not in kept["titles"]}
         text = json.dumps([key, key, agents[key], new])
         size = len(text) + 5 * sum(map(text.count, "<>&'"))  # those are escaped in the page
         if size <= room:

@@ -41,12 +41,7 @@ def write_report(run: Run) -> None:
 
 
 def write_page(
-    folder: Path,
-    name: str,
-    question: str,
-    findings: Sequence[str],
-    produced: str,
-    sections: Iterable[Section],
+    folder: Path, name: str, question: str, findings: Sequence[str], produced: str, sections: Iterable[Section]
 ) -> None:
     """`report.html` and `figures/` in a folder."""
     sections = list(sections)

@@ -8,8 +8,7 @@ from ..terminal import say, watching
 
 
 def command(
-    folder: RunDir,
-    out: Annotated[Path | None, typer.Option(metavar="DIR2", help="DIR/calibration by default.")] = None,
+    folder: RunDir, out: Annotated[Path | None, typer.Option(metavar="DIR2", help="DIR/calibration by default.")] = None
 ) -> None:
     """Fit the embedding mind to an LLM run, to stand in for it at any size."""
     with watching() as watch:

@@ -21,10 +21,6 @@ def command(
         from ...scenarios import load, run
 
         finished = run(
-            load(scenario, overrides or [], data=data, model=model),
-            out,
-            jobs=jobs,
-            cluster=cluster,
-            watch=watch,
+            load(scenario, overrides or [], data=data, model=model), out, jobs=jobs, cluster=cluster, watch=watch
         )
     say_findings(finished)

@@ -27,12 +27,7 @@ def write_dataset(dataset: Dataset, folder: Path) -> None:
         np.save(draft / "vectors.npy", dataset.item_vectors)
         if dataset.tastes is not None:
             np.save(draft / "tastes.npy", dataset.tastes)
-        about = {
-            "noun": dataset.noun,
-            "timed": dataset.timed,
-            "notes": dataset.notes,
-            "extras": list(dataset.extras),
-        }
+        about = {"noun": dataset.noun, "timed": dataset.timed, "notes": dataset.notes, "extras": list(dataset.extras)}
         (draft / "about.json").write_text(json.dumps(about))
 
 

@@ -71,7 +71,11 @@ def read_table(file: Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 def rows_of(column: pa.ChunkedArray, ids: pa.Array) -> np.ndarray:
     """The inverse of `id_column`."""
-    parts = [pc.index_in(chunk.dictionary, ids).take(chunk.indices).fill_null(-1).to_numpy() for chunk in column.chunks if len(chunk)]
+    parts = [
+        pc.index_in(chunk.dictionary, ids).take(chunk.indices).fill_null(-1).to_numpy()
+        for chunk in column.chunks
+        if len(chunk)
+    ]
     return np.concatenate([np.zeros(0, np.int32), *parts])
 
 
