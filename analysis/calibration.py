@@ -69,7 +69,7 @@ class Fit:
 
 
 def cases_of(worlds: Sequence[WorldTables]) -> Cases:
-    """Real and probed slates. Arms that shared a reply count it once."""
+    """Real and probed slates. A visit that several arms share counts once."""
     identities, parts = zip(*map(_world_cases, worlds), strict=True)
     cases = Cases(
         np.concatenate([part.users for part in parts]),
@@ -96,7 +96,7 @@ def _world_cases(world: WorldTables) -> tuple[Ints, Cases]:
         "rank": np.log(grid["rank"]) - np.log(np.arange(1, slate + 1)).mean(),
     }
     chosen, probe = np.where(grid["picked"].any(axis=1), grid["picked"].argmax(axis=1), slate), grid["probe"][:, 0] > 0
-    identity = np.column_stack([np.full(len(users), world.seed), grid["round"][:, 0], users, probe, items, chosen])
+    identity = np.column_stack([np.full(len(users), world.seed), grid["round"][:, 0], users, probe, items])
     padded = {name: np.pad(values, ((0, 0), (0, 1))) for name, values in terms.items()}
     return identity, Cases(dataset.users["user"].to_numpy()[users], chosen, probe, padded)
 

@@ -42,12 +42,17 @@ def _model() -> tuple[Any, Any]:
     import onnxruntime
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(_download("tokenizer.json"))
+    vocabulary, network = fetch_embedder()
+    tokenizer = Tokenizer.from_file(vocabulary)
     tokenizer.no_padding()
     tokenizer.enable_truncation(256)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
-    return tokenizer, onnxruntime.InferenceSession(_download("onnx/model_quantized.onnx"), options)
+    return tokenizer, onnxruntime.InferenceSession(network, options)
+
+
+def fetch_embedder() -> tuple[str, str]:
+    return _download("tokenizer.json"), _download("onnx/model_quantized.onnx")
 
 
 def _download(file: str) -> str:

@@ -48,7 +48,10 @@ def calibrate(
     manifest = run.manifest.model_copy(update={"arms": {}, "usage": {}})
     for name in arms:
         arm = run.manifest.arms[name]
-        settings = Settings.model_validate(arm.settings | {"mind": mind})
+        trained = arm.settings["trained"]  # the stand-in cannot read memories that are text, so it trains its own
+        settings = Settings.model_validate(
+            arm.settings | {"mind": mind, "trained": trained and trained | {"run": None}}
+        )
         manifest.arms[name] = arm.model_copy(update={"settings": settings.dumped(), "identity": identity(settings)})
     if not RunFolder(folder / STAND_IN).is_new:
         RunFolder(folder / STAND_IN).read_manifest()  # only an earlier calibration's run is replaced

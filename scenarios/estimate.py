@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..agents.gateway.rehearsal import Rehearsal
+from ..agents.recommender import BLACK_BOX
 from ..environments.data import DataSource
-from ..simulation import build_world
+from ..simulation import Settings, build_world
 from ..simulation.executors import one_blas_thread
 from ..simulation.world import gateway_for
 from .loading import load
@@ -25,7 +26,7 @@ class Estimate:
 def estimate(scenario: Scenario | str | Path) -> Estimate:
     """Nothing is sent, and no key is needed. Arms share their calls as they would in the run."""
     scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
-    arms = [settings for settings in scenario.arm_settings.values() if settings.language_minds]
+    arms = [_without_black_box(settings) for settings in scenario.arm_settings.values() if settings.language_minds]
     rehearsal, seed = Rehearsal(), scenario.seeds[0]
     sources = {settings.data.model_dump_json(): DataSource(settings.data) for settings in arms}
     gateway = gateway_for(arms, senders=rehearsal.sender, embedder=rehearsal.embed).open(None)
@@ -44,3 +45,15 @@ def estimate(scenario: Scenario | str | Path) -> Estimate:
     return Estimate(
         seeds * used.calls, seeds * used.prompt_tokens, seeds * used.completion_tokens, cost, gateway.cap_usd
     )
+
+
+def _without_black_box(settings: Settings) -> Settings:
+    """Any ranker gives prompts of about the same length, and this one must not learn from placeholders."""
+    values = settings.dumped()
+    for block, key in [
+        (values["recommender"], "kind"),
+        *((step["set"], "recommender.kind") for step in values["interventions"]),
+    ]:
+        if block.get(key) in BLACK_BOX:
+            block[key] = "als"
+    return Settings.model_validate(values)

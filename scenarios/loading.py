@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from ..environments.config import Origin, overridden
+from ..environments.config import Origin
 from ..environments.data import Source, as_source
 from ..environments.errors import InputError
 from ..simulation import Settings
-from ..simulation.settings import with_twins
+from ..simulation.settings import with_changes, with_twins
 from .document import Document, parse, read_document
 from .schema import Scenario
 from .shipped import find
@@ -29,19 +29,19 @@ def load(
     """A file or a shipped name. `overrides` maps dotted keys to values, or lists `KEY=VALUE` texts."""
     document = read_document(find(scenario))
     typed = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_assignment, overrides))
-    values = overridden({"name": document.path.stem}, document.values)
+    values = with_changes({"name": document.path.stem}, document.values)
     if data is not None:
         values["data"] = _other_source(values.get("data"), data := as_source(data))
     if model is not None:
-        values = overridden(values, {"mind": {"kind": "llm", "model": model}})
-        values = overridden(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {})
-    values = overridden(values, typed)
+        values = with_changes(values, {"mind": {"kind": "llm", "model": model}})
+        values = with_changes(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {})
+    values = with_changes(values, typed)
     checker = _Checker(document, typed, frozenset(_texts([typed, str(data), (model or "").partition("/")[2]])))
     loaded = checker.validate(Scenario, values)
     shared = {key: value for key, value in values.items() if key in Settings.model_fields}
     arms = loaded.arm_changes.items()
     loaded._arm_settings = with_twins(
-        {name: checker.validate(Settings, overridden(shared, own), name) for name, own in arms}
+        {name: checker.validate(Settings, with_changes(shared, own), name) for name, own in arms}
     )
     if len({arm.protocol.kind for arm in loaded.arm_settings.values()}) > 1:
         raise InputError(f"{document.path}: all arms must have the same protocol.kind.")

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ..agents.gateway import Gateway, Usage
 from ..agents.gateway.store import copy_store
+from ..environments.embeddings import fetch_embedder
 from ..environments.errors import InputError, RunStopped
 from ..simulation import Settings, executors
 from ..simulation.folder import Manifest, RunFolder, WorldFolder
@@ -64,7 +65,9 @@ def run(
         check_questions(manifest)
         _check_continues(folder, earlier, manifest)
         unfinished = [arms[world.arm] for world in _unfinished(folder, manifest)]
-        gateway = gateway_for(unfinished)
+        gateway = gateway_for(unfinished, list(arms.values()))
+        if any(settings.language_minds for settings in unfinished):
+            fetch_embedder()  # memories are embedded later, when money has been spent
         for digest, dataset in planned.datasets.items():
             if not folder.data(digest).exists():
                 _ = dataset.item_vectors  # may need a download, which should fail before a folder is made
@@ -112,7 +115,13 @@ def rerun(old: RunFolder, manifest: Manifest, out: Path, *, report: bool, watch:
 
 
 def _check_continues(folder: RunFolder, earlier: Manifest | None, manifest: Manifest) -> None:
-    if earlier and (differences := list(dict.fromkeys(earlier.differences(manifest)))):
+    if earlier is None:
+        return
+    # What was only planned may be taken back, such as an arm that was added by mistake.
+    committed = {(world.arm, world.seed): world.committed for world in folder.worlds(earlier)}
+    if any(committed.values()) or (earlier.status == "stopped" and not earlier.usage.get("calls")):
+        earlier = earlier.as_far_as(committed)
+    if differences := list(dict.fromkeys(earlier.differences(manifest))):
         raise InputError(f"{folder.path} holds another study: {'; '.join(differences[:5])}. Choose a new --out.")
 
 

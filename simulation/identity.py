@@ -1,11 +1,13 @@
 """Which settings make a run the run that it is."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..agents.gateway.config import DELIVERY
+from .folder import RunFolder
 from .settings import Settings
 
 
@@ -53,6 +55,10 @@ def _by_content(value: Any) -> Any:
         return value
     module, _, attribute = value.rpartition(".py:")
     file = Path(f"{module}.py" if module else value)
+    if (file / "manifest.json").is_file():  # another run, whose agents this one starts from
+        first = next(iter(RunFolder(file).read_manifest().arms.values()))
+        study = json.dumps([first.identity, first.data], sort_keys=True)
+        return f"a run with settings {hashlib.sha256(study.encode()).hexdigest()[:12]}"
     if not file.is_file():
         return value
     content = hashlib.sha256(file.read_bytes()).hexdigest()[:12]

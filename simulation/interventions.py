@@ -50,7 +50,7 @@ class Promotion(Target):
         if round > (self.until or round) or round < dataset.arrival[item]:
             return slates
         unseen = log.matrix[:, [item]].toarray()[users, 0] == 0
-        rows = unseen & (draws.uniform("promote", round, users, item) < self.share)
+        rows = unseen & (slates[:, 0] != NO_ITEM) & (draws.uniform("promote", round, users, item) < self.share)
         others = np.where(slates[rows] == item, NO_ITEM, slates[rows])
         promoted = _compacted(np.insert(_compacted(others), self.slot - 1, item, axis=1))
         slates = slates.copy()

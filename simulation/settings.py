@@ -1,5 +1,6 @@
 """Everything that decides what happens in one arm."""
 
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from pydantic_core import PydanticCustomError
 from ..agents.agentcf import Learning
 from ..agents.memory import MemoryConfig
 from ..agents.minds import LLMConfig, MindConfig
+from ..agents.minds.llm_config import not_inherited
 from ..agents.recommender import CURATORS, RecommenderConfig
 from ..environments.config import Config, PathText, overridden
 from ..environments.data import DataConfig
@@ -46,7 +48,7 @@ class Settings(Config):
     def at(self, round: int, context: Any = None) -> "Settings":
         """These settings once the interventions up to this round have changed them."""
         due = [step.set for step in sorted(self.interventions, key=lambda step: step.round) if step.round <= round]
-        changed = reduce(overridden, due, self.dumped() | {"interventions": []})
+        changed = reduce(with_changes, due, self.dumped() | {"interventions": []})
         return Settings.model_validate(changed, context=context) if any(due) else self
 
     @property
@@ -101,6 +103,20 @@ def with_twins(arms: dict[str, Settings]) -> dict[str, Settings]:
                 complete[twin_name] = twin
         complete[name] = settings
     return complete
+
+
+def with_changes(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """One layer of overrides. A mind that is given another model keeps nothing that belonged to the old one."""
+    changed, given = overridden(values, changes), overridden({}, changes)
+    for path in (["mind"], ["recommender", "mind"]):
+        old, new, stated = (reduce(_block, path, dict(layer)) for layer in (values, changed, given))
+        for name in set(not_inherited(old.get("model"), new.get("model"))) - set(stated):
+            new.pop(name, None)
+    return changed
+
+
+def _block(values: dict[str, Any], key: str) -> dict[str, Any]:
+    return block if isinstance(block := values.get(key), dict) else {}
 
 
 def _refusal(message: str, key: str) -> PydanticCustomError:

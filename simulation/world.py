@@ -1,6 +1,6 @@
 """What every protocol's Mesa model shares."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -125,8 +125,9 @@ def needs_gateway(settings: Settings) -> bool:
     return bool(settings.language_minds) or any(phase.recommender.kind in BLACK_BOX for phase in settings.phases)
 
 
-def gateway_for(arms: list[Settings], **options: Any) -> Gateway:
-    """One gateway for these arms, under the lowest budget that any of them states."""
+def gateway_for(arms: Sequence[Settings], finished: Sequence[Settings] = (), **options: Any) -> Gateway:
+    """One gateway for these arms, under the lowest budget that any states, the finished ones too."""
     minds = [mind for settings in arms for mind in settings.language_minds]
-    budget = min((mind.budget_usd for mind in minds if mind.budget_usd is not None), default=None)
+    budgets = [mind.budget_usd for settings in (*arms, *finished) for mind in settings.language_minds]
+    budget = min((usd for usd in budgets if usd is not None), default=None)
     return Gateway([model for mind in minds for model in mind.models.values()], budget, **options)

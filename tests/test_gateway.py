@@ -279,3 +279,39 @@ def test_replay_needs_no_server_and_misses_no_reply(study, serve):
     with pytest.raises(InputError, match="No stored reply for 'choose' by u2 in round 3"):
         replay(run.path, "third")
     assert len(server.calls) == sent
+
+
+def test_arms_share_one_models_concurrency(study, serve):
+    server = serve(delay=lambda call: 0.02)
+    study(
+        ONE_ROUND
+        | {"data.users": 8, "mind": server.mind(concurrency=2), "sweep": {"mind.temperature": [0.0, 0.5, 1.0]}}
+    )
+    assert (len(server.calls), server.most_in_flight) == (24, 2)
+
+
+def test_another_model_inherits_no_price_and_no_other_providers_server(scenario):
+    own = {
+        "kind": "llm",
+        "model": "openai/lab",
+        "api_base": "http://127.0.0.1:9/v1",
+        "price": {"input": 0, "output": 0},
+    }
+    arms = {"sibling": {"mind.model": "openai/big"}, "hosted": {"mind.model": "claude-sonnet-4-5"}, "same": {}}
+    minds = [settings.mind for settings in scenario({"mind": own, "arms": arms}).arm_settings.values()]
+    assert [(bool(mind.price), bool(mind.api_base)) for mind in minds] == [(False, True), (False, False), (True, True)]
+
+
+def test_a_reply_that_was_set_aside_is_asked_with_another_seed(study, serve):
+    server = serve(lambda call: "?")
+    for _ in range(2):
+        with pytest.raises(RunStopped):
+            study(ONE_ROUND | {"data.users": 1, "mind": server.mind()}, "run")
+    assert len({call.body["seed"] for call in server.calls}) == 4
+
+
+def test_a_finished_arms_budget_still_holds(study, serve):
+    design = ONE_ROUND | {"data.users": 3, "mind": serve().mind(price=PRICE), "arms": {"a": {"mind.budget_usd": 0.012}}}
+    study(design, "run")
+    with pytest.raises(RunStopped, match=r"budget of \$0.012"):
+        study(design | {"arms.b": {"data.users": 60}}, "run")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from checks import COMMAND, assert_same_tables
-from loopback import at_random
+from loopback import Fault, at_random
 from recdrift.agents.gateway.store import ReplyStore
 from recdrift.analysis import open_run
 from recdrift.environments.errors import InputError, RunStopped
@@ -196,3 +196,13 @@ def test_a_folder_that_is_not_a_run_is_left_alone(study, name):
     with pytest.raises(InputError, match="not a recdrift run folder"):
         study({}, "mine")
     assert [file.name for file in Path("mine").iterdir()] == [name]
+
+
+def test_an_extension_that_failed_can_be_taken_back(study, serve):
+    server = serve()
+    design = {"mind": server.mind(), "data.users": 3, "arms": {"a": {}}}
+    before = study(design, "run").table("picks")
+    server.answer = lambda call: Fault(401)
+    with pytest.raises(RunStopped):
+        study(design | {"seeds": 9, "protocol.rounds": 200, "arms.b": {"luck": 1}}, "run")
+    assert study(design, "run").table("picks").equals(before)

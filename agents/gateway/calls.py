@@ -28,6 +28,8 @@ class Request:
     agent: str
     step: int = 0
     reask: int = 0
+    salt: int = 0
+    """Changes the seed but not the key, or a seeded server would repeat a reply that was set aside."""
     titles: Mapping[str, str] = field(default_factory=dict)
     """The title behind each label in the prompt, for a model that chooses by likelihood."""
 
@@ -40,7 +42,7 @@ class Request:
 
     @property
     def sample_seed(self) -> int:
-        return int(self.key[:7], 16)
+        return int(self.key[:7], 16) + self.salt
 
     def again(self, problem: str) -> "Request":
         prompt = f"{self.prompt}\n\nYour last reply was invalid: {problem}. Reply with the JSON object only."

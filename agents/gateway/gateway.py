@@ -3,8 +3,9 @@
 import asyncio
 import hashlib
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from .budget import Budget
 from .calls import NoReply, Reply, Request, Sender, Usage
 from .config import DEFAULT_BUDGET_USD, ModelConfig
 from .hosted import HostedSender, litellm
-from .lane import Lane
+from .lane import Lane, Limits
 from .local import LocalSender
 from .replies import InvalidReply, read_reply
 from .store import ReplyStore
@@ -32,6 +33,8 @@ class Failure:
     problem: str
     reply: str
     keys: tuple[str, str]
+    accepted: bool
+    """A round has gone on from it before."""
 
 
 def sender_for(config: ModelConfig) -> Sender:
@@ -50,7 +53,13 @@ class Gateway:
         """Check the models' keys and prices. Offline, only stored replies are given."""
         self.offline = offline
         distinct = {model.identity: model for model in models}
-        self._lanes = {identity: Lane(model, senders(model)) for identity, model in distinct.items()}
+        alike: dict[tuple[str, ...], list[ModelConfig]] = defaultdict(list)
+        for model in distinct.values():
+            alike[model.model, *sorted(model.api_base)].append(model)
+        self._lanes: dict[str, Lane] = {}
+        for configs in alike.values():
+            limits = Limits(configs)
+            self._lanes |= {model.identity: Lane(model, senders(model), limits) for model in configs}
         for lane in self._lanes.values():
             if not lane.sender.price and (budget_usd is not None or not lane.config.on_this_machine):
                 raise InputError(
@@ -67,6 +76,7 @@ class Gateway:
     def open(self, path: Path | None) -> "Gateway":
         self._store = ReplyStore(path)
         self._budget = Budget(self._store, self.cap_usd)
+        self._salt = self._store.count_set_aside()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
         self._thread.start()
@@ -97,7 +107,7 @@ class Gateway:
             return read_reply(reply, again)
         except InvalidReply as problem:
             self._failed.update(keys := (request.key, again.key))
-            return Failure(str(problem), reply.text, keys)
+            return Failure(str(problem), reply.text, keys, self._store.is_kept(again.key))
 
     def keep(self, failures: Sequence[Failure]) -> None:
         """A world goes on from these failures, so they must stay failures in every later resume."""
@@ -132,7 +142,7 @@ class Gateway:
         try:
             self.stop(RunStopped("The gateway is closed."))
             self.run(self._drain())
-            if self._ask_again and not self.offline:
+            if self._ask_again:
                 self._store.set_aside(self._failed)
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
@@ -147,7 +157,9 @@ class Gateway:
                 return stored
             if self.stopped:
                 raise self.stopped
-            task = self._asking[request.key] = asyncio.create_task(self._fetch(request))
+            task = self._asking[request.key] = asyncio.create_task(
+                self._fetch(replace(request, salt=self._salt) if self._salt else request)
+            )
             task.add_done_callback(lambda _: self._asking.pop(request.key))
         try:
             return await task
@@ -163,7 +175,7 @@ class Gateway:
                 )
             lane = self._lanes[request.model.identity]
             # Re-asks go first, so that a model that only talks nonsense is found out early.
-            async with lane.turn(urgent=request.reask > 0):
+            async with lane.limits.turn(urgent=request.reask > 0):
                 return await lane.retried(request, lambda seconds: self._attempt(request, lane, seconds))
         except Exception as cause:
             self.stop(cause)

@@ -14,7 +14,7 @@ from ...environments.errors import InputError
 from .calls import NoReply, Reply, Request
 from .config import ModelConfig, Price
 
-_QUOTA = re.compile(r"insufficient.quota|exceeded your current quota|credit balance|billing", re.IGNORECASE)
+_QUOTA = re.compile(r"insufficient.quota|exceeded your current quota|credit balance", re.IGNORECASE)
 _SECRET_NAME = re.compile(r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
 
@@ -124,7 +124,8 @@ class HostedSender(HostedModel):
         headers = getattr(error, "litellm_response_headers", None) or {}
         if status in (401, 403):
             return NoReply(f"the key was refused. {text}", retry=False, billable=False)
-        if status == 402 or (status < 500 and _QUOTA.search(text) and not headers.get("retry-after")):
+        passing = headers.get("retry-after") or "RESOURCE_EXHAUSTED" in str(error)  # Google's limits by the minute
+        if status == 402 or (status < 500 and _QUOTA.search(text) and not passing):
             return NoReply(f"the account's quota is exhausted. {text}", retry=False, billable=False)
         # An error status, or a connection that never opened, is not billed. A dropped one may be.
         billable = status in (408, 504) or (status >= 500 and not headers and not _never_connected(error))

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 
@@ -24,14 +24,14 @@ class _Endpoint:
     failed_at: float = -REST_SECONDS
 
 
-class Lane:
-    def __init__(self, config: ModelConfig, sender: Sender) -> None:
-        self.config, self.sender = config, sender
-        self._slots = asyncio.Semaphore(1 if config.is_local else config.concurrency)
+class Limits:
+    """Shared by all arms and roles that call one model at one place; the lowest of their limits hold."""
+
+    def __init__(self, configs: Sequence[ModelConfig]) -> None:
+        self._slots = asyncio.Semaphore(min(1 if config.is_local else config.concurrency for config in configs))
         self._queue = asyncio.Lock()
-        self._endpoints = [_Endpoint(url) for url in config.api_base or [None]]
-        self._requests = _limiter(config.requests_per_minute)
-        self._tokens = _limiter(config.tokens_per_minute)
+        self.requests = _limiter(min(filter(None, (config.requests_per_minute for config in configs)), default=None))
+        self.tokens = _limiter(min(filter(None, (config.tokens_per_minute for config in configs)), default=None))
 
     @asynccontextmanager
     async def turn(self, urgent: bool) -> AsyncIterator[None]:
@@ -42,6 +42,12 @@ class Lane:
             yield
         finally:
             self._slots.release()
+
+
+class Lane:
+    def __init__(self, config: ModelConfig, sender: Sender, limits: Limits) -> None:
+        self.config, self.sender, self.limits = config, sender, limits
+        self._endpoints = [_Endpoint(url) for url in config.api_base or [None]]
 
     async def retried(self, request: Request, attempt: Callable[[float], Awaitable[Reply]]) -> Reply:
         """Call `attempt`, within the rate limits and with the seconds it may take, until it replies."""
@@ -82,7 +88,7 @@ class Lane:
 
     async def _pace(self, request: Request) -> None:
         tokens = len(request.prompt.encode()) / 3 + self.sender.max_tokens
-        for limiter, amount in ((self._tokens, tokens), (self._requests, 1)):
+        for limiter, amount in ((self.limits.tokens, tokens), (self.limits.requests, 1)):
             while self.sender.paced and limiter and amount > 0:
                 await limiter.acquire(min(amount, limiter.max_rate))
                 amount -= limiter.max_rate

@@ -42,7 +42,7 @@ class ReplyStore:
 
     def reply(self, key: str) -> Reply | None:
         columns = "reply, truncated, prompt_tokens, completion_tokens, cost_usd"
-        rows = self._execute(f"SELECT {columns} FROM calls WHERE key = ?", key).fetchall()
+        rows = self._rows(f"SELECT {columns} FROM calls WHERE key = ?", key)
         return Reply(*rows[0]) if rows else None
 
     def add(self, request: Request, reply: Reply) -> None:
@@ -63,20 +63,26 @@ class ReplyStore:
             self._execute("UPDATE calls SET kept = 1 WHERE key = ?", key)
         self.commit()
 
+    def is_kept(self, key: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM calls WHERE key = ? AND kept", key))
+
+    def count_set_aside(self) -> int:
+        return self._rows("SELECT count(*) FROM calls WHERE key IS NULL")[0][0]
+
     def set_aside(self, keys: Iterable[str]) -> None:
         for key in keys:
             self._execute("UPDATE calls SET key = NULL WHERE key = ? AND NOT kept", key)
         self.commit()
 
     def embedding(self, text: str) -> Floats | None:
-        rows = self._execute("SELECT vector FROM embeddings WHERE text = ?", text).fetchall()
+        rows = self._rows("SELECT vector FROM embeddings WHERE text = ?", text)
         return np.frombuffer(rows[0][0], np.float32) if rows else None
 
     def add_embedding(self, text: str, vector: Floats) -> None:
         self._execute("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", text, vector.tobytes())
 
     def answer(self, key: str) -> str | None:
-        rows = self._execute("SELECT answer FROM answers WHERE key = ?", key).fetchall()
+        rows = self._rows("SELECT answer FROM answers WHERE key = ?", key)
         return rows[0][0] if rows else None
 
     def add_answer(self, key: str, answer: str) -> None:
@@ -85,8 +91,8 @@ class ReplyStore:
 
     def usage(self) -> Usage:
         totals = "count(*), total(prompt_tokens), total(completion_tokens), total(cost_usd)"
-        calls, prompt, completion, cost = self._execute(f"SELECT {totals} FROM calls").fetchone()
-        (unconfirmed,) = self._execute("SELECT total(usd) FROM reservations").fetchone()
+        calls, prompt, completion, cost = self._rows(f"SELECT {totals} FROM calls")[0]
+        (unconfirmed,) = self._rows("SELECT total(usd) FROM reservations")[0]
         return Usage(calls, int(prompt), int(completion), cost, unconfirmed)
 
     async def flush(self) -> None:
@@ -104,6 +110,10 @@ class ReplyStore:
             self.commit()
             self._execute("PRAGMA journal_mode=DELETE")  # one file, which opens from read-only media too
         self._db.close()
+
+    def _rows(self, statement: str, *values: Any) -> list[Any]:
+        with self._lock:  # until the last row: threads share the connection's compiled statements
+            return self._execute(statement, *values).fetchall()
 
     def _execute(self, statement: str, *values: Any) -> sqlite3.Cursor:
         with self._lock:

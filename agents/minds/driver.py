@@ -67,6 +67,8 @@ class Batch:
         if not isinstance(answer, Failure):
             self.answered += 1
             return answer
+        if answer.accepted:  # in a round that is redone or replayed
+            return None
         self.failures.append(answer)
         if not self.answered and len(self.failures) >= SMALLEST_BATCH:
             self.trip()
@@ -79,14 +81,14 @@ class Batch:
             self.trip()
 
     def trip(self) -> None:
-        """Stop the run: unless any rate is allowed, or this is a replay of failures that were accepted."""
-        if self._max_failure_rate == 1 or self._gateway.offline:
+        """Stop the run, unless any rate is allowed."""
+        if self._max_failure_rate == 1:
             return
         last, failed = self.failures[-1], len(self.failures)
         cause = RunStopped(
             f"{failed} of {failed + self.answered} decisions got an invalid reply twice, which is past "
             f"mind.max_failure_rate ({self._max_failure_rate:g}). In the last, {last.problem}: "
-            f"{json.dumps(last.reply[:200])}. Resuming asks them again."
+            f"{json.dumps(last.reply[:200])}. Resuming asks them again; a higher rate accepts them."
         )
         self._gateway.stop(cause, ask_again=True)
         raise cause

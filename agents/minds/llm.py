@@ -163,7 +163,9 @@ class LLMMind(Mind):
         memories = self.memories["user"]
         for user in users.tolist():
             now, start = memories.long_term[user], memories.start[user]
-            if now != start and self._drifts.get(user, ("",))[0] != now:
+            if now == start:
+                self._drifts.pop(user, None)
+            elif self._drifts.get(user, ("",))[0] != now:
                 self._drifts[user] = now, max(0, 1 - float(dots(*self.gateway.embed([now, start]))))
         return np.array([self._drifts.get(user, ("", 0))[1] for user in users.tolist()], np.float32)
 

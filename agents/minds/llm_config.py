@@ -33,11 +33,8 @@ class LLMConfig(BaseMindConfig, ModelConfig):
             own = {"model": own} if isinstance(own, str) else own
             if isinstance(own, dict):
                 shared = {name: value for name, value in given.items() if name in ModelConfig.model_fields}
-                ours, theirs = str(shared.get("model")), str(own.get("model", shared.get("model")))
-                if theirs != ours:
-                    shared.pop("price", None)
-                if _provider(theirs) != _provider(ours):
-                    shared.pop("api_base", None)
+                for name in not_inherited(shared.get("model"), own.get("model")):
+                    shared.pop(name, None)
                 own = shared | own
             roles[role] = own
         return given | {"roles": roles}
@@ -54,5 +51,12 @@ class LLMConfig(BaseMindConfig, ModelConfig):
         return {kind: self.roles.get(role, self) for kind, role in _ROLES.items()}
 
 
+def not_inherited(old_model: Any, new_model: Any) -> list[str]:
+    """Another model has another price; and a key must never go to another provider's server."""
+    if not (isinstance(old_model, str) and isinstance(new_model, str)) or old_model == new_model:
+        return []
+    return ["price"] if _provider(old_model) == _provider(new_model) else ["price", "api_base"]
+
+
 def _provider(model: str) -> str:
-    return model.partition("/")[0] if "/" in model else ""
+    return model.partition("/")[0] if "/" in model else model.partition("-")[0]

@@ -1,6 +1,8 @@
 """`manifest.json`: what a run is, and whether another scenario may continue it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from math import ceil
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -33,6 +35,17 @@ class Manifest(BaseModel):
     status: Literal["running", "stopped", "done"] = "running"
     stopped_by: str | None = None
     usage: dict[str, float] = {}
+
+    def as_far_as(self, committed: Mapping[tuple[str, int], int]) -> "Manifest":
+        """Only the arms, seeds and rounds that are on disk, given each world's committed rounds."""
+        arms = {}
+        for name, arm in self.arms.items():
+            if done := max(Fraction(committed[name, seed], arm.rounds[seed]) for seed in self.seeds):
+                arms[name] = arm.model_copy(
+                    update={"extent": {key: ceil(size * done) for key, size in arm.extent.items()}}
+                )
+        seeds = [seed for seed in self.seeds if any(committed[name, seed] for name in self.arms)]
+        return self.model_copy(update={"arms": arms, "seeds": seeds})
 
     def differences(self, new: "Manifest") -> Iterator[str]:
         """Why `new` is another study, and not this one or more of it."""
