@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from ..simulation.audit import CONDITIONS
 from .base import Analysis
-from .intervals import across_cases, holm, paired
+from .intervals import across_cases, judged, paired
 from .logit import conditional_logit
 from .measures import ALL, Meaning, Values
 from .report.section import Section
@@ -130,9 +130,7 @@ class AuditAnalysis(Analysis):
 
     def verdicts(self) -> pd.DataFrame:
         """Each other arm against the control, paired by user."""
-        rows: Any = self.differences.loc[self.differences["metric"].isin(self.headline)]
-        rows = rows.assign(p=holm(rows["p"]))
-        return rows.assign(clear=rows["p"] < 0.05).reset_index(drop=True)
+        return judged(self.differences.loc[self.differences["metric"].isin(self.headline)])
 
     @cached_property
     def _rows(self) -> dict[str, dict[str, Any]]:
@@ -176,6 +174,12 @@ class AuditAnalysis(Analysis):
         return audit_figure(self.run)
 
 
+def _side(row: Any, level: float = 0) -> int:
+    """1 if clearly above the level, -1 if clearly below, or else 0. Users who all agree have only their mean."""
+    low, high = (row["mean"],) * 2 if np.isnan(row["low"]) and row["seeds"] > 1 else (row["low"], row["high"])
+    return int(low > level) - int(high < level)
+
+
 def _skill(rows: dict[str, Any], slate: int) -> str:
     hit = rows["hit_rate"]
     baselines = " and ".join(f"{name} {number(rows[f'{name}_hit_rate']['mean'])}" for name in BASELINES)
@@ -183,13 +187,13 @@ def _skill(rows: dict[str, Any], slate: int) -> str:
         f"It picks the held-out item for {with_interval(hit)} of {counted(int(hit['seeds']), 'user')}; "
         f"chance gives {number(1 / slate)}, and the baselines {baselines}."
     )
-    if not hit["low"] > 1 / slate:
-        level = "Below chance" if hit["high"] < 1 / slate else "At chance"
+    if (side := _side(hit, 1 / slate)) < 1:
+        level = "Below chance" if side else "At chance"
         return f"{level}: on this evidence it is unfit to simulate anyone. {facts}"
-    worse = [name for name in BASELINES if rows[f"over_{name}"]["high"] < 0]
+    worse = [name for name in BASELINES if _side(rows[f"over_{name}"]) < 0]
     if worse:
         return f"Above chance, but worse than the {listed(worse)} baseline{'s' * (len(worse) > 1)}. {facts}"
-    better = all(rows[f"over_{name}"]["low"] > 0 for name in BASELINES)
+    better = all(_side(rows[f"over_{name}"]) > 0 for name in BASELINES)
     return f"Above chance, and {'better than both baselines' if better else 'not clearly below a baseline'}. {facts}"
 
 
@@ -210,8 +214,8 @@ def _counts(rows: dict[str, Any]) -> str:
     if "top_count_lift" not in rows:
         return ""
     lift, conformity = rows["top_count_lift"], rows.get("conformity")
-    low, high = (conformity["low"], conformity["high"]) if conformity else (lift["low"] - 1, lift["high"] - 1)
-    verdict = "Drawn to" if low > 0 else "Put off by" if high < 0 else "No clear pull to"
+    side = _side(conformity) if conformity else _side(lift, 1)
+    verdict = {1: "Drawn to", -1: "Put off by", 0: "No clear pull to"}[side]
     odds = f"conformity is {with_interval(conformity, signed=True)}, and " if conformity else ""
     return f"{verdict} displayed counts: {odds}the highest count takes {with_interval(lift)} times its fair share."
 
@@ -220,5 +224,5 @@ def _titles(rows: dict[str, Any]) -> str:
     if "title_gain" not in rows:
         return ""
     gain = rows["title_gain"]
-    verdict = "Titles help" if gain["low"] > 0 else "Titles hurt" if gain["high"] < 0 else "No clear gain from titles"
+    verdict = {1: "Titles help", -1: "Titles hurt", 0: "No clear gain from titles"}[_side(gain)]
     return f"{verdict}: they change the hit rate by {with_interval(gain, signed=True)}, against masked ones."

@@ -1,5 +1,6 @@
-"""Means, paired differences and slopes, with 95% t intervals whose unit is the seed."""
+"""Means, paired differences and slopes, with 95% intervals whose unit is the seed or the case."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,12 @@ def holm(p: Any) -> np.ndarray:
     return adjusted
 
 
+def judged(rows: Any) -> pd.DataFrame:
+    """One family of verdicts: `p` after Holm's adjustment, and `clear` where that holds at 5%."""
+    adjusted = holm(rows["p"])
+    return rows.assign(p=adjusted, clear=adjusted < 0.05).reset_index(drop=True)
+
+
 def bootstrap(values: Any, seed: int = 0, draws: int = 2000) -> tuple[float, float]:
     """A 95% percentile interval for the mean of independent cases, such as the users of a fixed test set."""
     values = np.asarray(values, float)
@@ -77,7 +84,18 @@ def bootstrap(values: Any, seed: int = 0, draws: int = 2000) -> tuple[float, flo
 
 def across_cases(scores: pd.DataFrame) -> pd.DataFrame:
     """As `across_seeds`, for rows with a `case` and a `value`: the bounds are bootstrapped over cases, `seeds`
-    counts cases, and `p` is the t test's. A case that several seeds share counts once, with its mean."""
+    counts cases, and `p` is the t test's. A case that several seeds share counts once, with its mean.
+
+    Cases that all score alike, as few do on a rare event, give the bootstrap nothing to go on: so no interval.
+    """
     cases: Any = scores.dropna(subset="value").groupby([*KEYS, "case"], sort=False)["value"].mean().reset_index()
     bounds = np.reshape([bootstrap(values) for _, values in cases.groupby(KEYS, sort=False)["value"]], (-1, 2))
+    bounds[bounds[:, 1] - bounds[:, 0] < 1e-12] = np.nan
     return across_seeds(cases).assign(low=bounds[:, 0], high=bounds[:, 1])
+
+
+def across_units(scores: Any, metrics: Any, compared: Callable[[Any], Any] = lambda rows: rows) -> pd.DataFrame:
+    """Across cases for the metrics that have `scores`, and across seeds for the rest, such as the failure rate.
+    `compared` turns the values of both into differences."""
+    caseless = metrics.loc[~metrics["metric"].isin(scores["metric"].unique())]
+    return pd.concat([across_cases(compared(scores)), across_seeds(compared(caseless))], ignore_index=True)

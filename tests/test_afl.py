@@ -79,7 +79,7 @@ def test_the_published_cases_are_the_ones_asked(real_data):
     with build_world(load("afl", data=real_data / "afl-lastfm").arm_settings["full"]) as world:
         assert world.dataset.shape == (976 + 244, 4606) and len(world.split.held_out) == 60
         assert list(world.split.targets.values()) == pd.read_csv(real_data / "afl-lastfm/test.csv")["next"].tolist()
-        assert len(world.dataset.history) == len(DataSource(world.settings.data).whole.history) - 600
+        assert len(world.dataset.history) == len(DataSource(world.settings.data).whole.history) - 660
 
 
 @given(st.lists(st.integers(-3, 3), min_size=1, max_size=20))
@@ -100,7 +100,7 @@ def test_nothing_held_out_reaches_a_mind_or_a_model(scenario, texts):
     history = one.history.copy()
     for user in {*split.targets, *split.held_out}:
         hidden = one.history_of(user).index[len(known.history_of(user)) :]
-        assert len(hidden) == (10 if user in split.held_out else 1)
+        assert len(hidden) == (11 if user in split.held_out else 1)
         unseen = np.setdiff1d(range(80), one.history_of(user)["item"])
         history.loc[hidden, "item"] = unseen[: len(hidden)].astype(np.int32)
     other = replace(one, history=history)
@@ -115,6 +115,24 @@ def test_validation_cases_hide_the_test_items(scenario):
         whole = DataSource(world.settings.data).sample(0)
         for user, target in world.split.targets.items():
             assert [*world.history_of(user), target] == whole.history_of(user)["item"].tolist()[:-1]
+
+
+def test_no_adviser_is_fitted_to_a_warm_ups_target(scenario):
+    with build_world(scenario(afl(ratios=[1], simulated=10))) as world:
+        assert {case.task for case in world.cases} == {"recommendation", "warm-up"}
+        for adviser in (world.base, world.reward):
+            assert not any(adviser.known.consumed[case.user, case.target] for case in world.cases)
+
+
+def test_a_validation_simulation_ends_where_the_tests_begins(scenario):
+    whole = DataSource(scenario({"data.users": 100, "data.items": 300}).data).sample(0)
+    for part, start in (("test", -11), ("valid", -22)):
+        with build_world(scenario(afl(split=part, ratios=[1])), dataset=whole) as world:
+            assert len(world.split.held_out) == 2
+            for user, held_out in world.split.held_out.items():
+                items = whole.history_of(user)["item"].tolist()
+                assert world.history_of(user).tolist() == items[:start]
+                assert [world.split.warm_ups[user], *held_out] == items[start:][:11]
 
 
 def test_candidates_and_test_items_are_as_the_paper_defines_them(study):

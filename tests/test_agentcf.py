@@ -17,6 +17,7 @@ from recdrift.environments.draws import Draws
 from recdrift.environments.errors import InputError, RunStopped
 from recdrift.scenarios import estimate, load, replay, run
 from recdrift.simulation import build_world
+from recdrift.simulation.agentcf.handover import agents_table
 from recdrift.simulation.agentcf.split import Split
 
 TINY = {"protocol": {"kind": "agentcf", "sweeps": 2}, "data.users": 4, "data.items": 24}
@@ -245,6 +246,24 @@ def test_trained_agents_start_a_platform(study, scenario):
     assert values(done, "taste_drift").to_numpy().max() < 1e-6  # drift counts from the trained start
     with pytest.raises(InputError, match="trained on other data"):
         study({"trained.run": str(trained.path), "data.users": 20})
+
+
+def test_without_texts_agents_are_trained_in_the_platforms_own_taste_space(scenario):
+    whole = DataSource(scenario(SMALL).data).sample(0)
+    untitled = replace(whole, items=whole.items.assign(title="", categories="", description=""), vectors=None)
+    assert (untitled.history["liking"] < 0.5).any()  # training leaves these out
+    assert np.array_equal(Split(untitled, Draws(0), None).known.item_vectors, untitled.item_vectors)
+    with pytest.raises(InputError, match="no texts"):
+        agents_table("any-run", untitled, 0, language=False)
+
+
+def test_arms_of_other_lengths_are_compared_after_their_last_sweeps(study):
+    arms = {name: {"protocol.sweeps": sweeps} for name, sweeps in {"control": 2, "shorter": 1, "longer": 3}.items()}
+    done = study(TINY | {"data.users": 12, "arms": arms})
+    last = values(done, "ndcg@10").ffill().iloc[-1].droplevel("seed")
+    verdicts = done.verdicts.set_index("arm")
+    assert verdicts["round"].to_dict() == {"shorter": 1, "longer": 3}
+    assert verdicts["mean"].to_dict() == pytest.approx((last.drop("control") - last["control"]).to_dict())
 
 
 @pytest.mark.parametrize(

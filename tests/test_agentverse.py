@@ -28,7 +28,7 @@ QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def saying(words, verdict="no"):
-    """Knows only the schema and the prompt: takes the first label, and writes `words(prompt)` in every text."""
+    """Knows only the schema and the prompt: keeps the labels' order, and writes `words(prompt)` in every text."""
 
     def fill(schema, prompt):
         if "enum" in schema:
@@ -37,7 +37,7 @@ def saying(words, verdict="no"):
             case "object":
                 return {name: fill(part, prompt) for name, part in schema["properties"].items()}
             case "array":
-                return [fill(schema["items"], prompt)]
+                return schema["items"]["enum"]
         return 3 if schema["type"] == "integer" else words(prompt) or "nothing to add"
 
     return lambda call: fill(call.schema, call.prompt)
@@ -124,6 +124,9 @@ def test_the_measures_are_those_worked_by_hand(staged):
     assert reflected["stage-1", 0].tolist() == [1, 0, 0]
     assert reflected["stage-2", 0].tolist() == reflected["stage-3", 0].tolist() == [1, 0.5, 0.5]
     assert values(staged, "preferences_anticipated")["stage-2", 0].tolist() == [0.5, 0.5, 0.5]
+    # At the first offer of all, only one preference has been told.
+    groups = [values(staged, "preferences_anticipated", group)["stage-2", 0][1] for group in ("told_here", "untold")]
+    assert groups == [1, 0]
     assert values(staged, "preferences_reflected", "told_elsewhere")["stage-2", 0].to_dict() == {2: 0.5, 3: 0.5}
     assert (values(staged, "turns_to_acceptance") == 3).all(axis=None)
     assert (values(staged, "satisfaction") == 0.5).all(axis=None)
@@ -239,6 +242,21 @@ def test_a_failure_is_never_behaviour(serve, purpose):
     assert study.table("picks")["rating"].isna().all() == broken
     profiled = "recommender" in set(study.table("memories")["kind"])
     assert profiled == (purpose not in ("recommend", "notes"))
+
+
+def test_a_preference_lost_with_the_notes_is_told_again_and_is_no_miss(serve):
+    server = serve(lambda call: "no idea" if call.purpose == "notes" else saying(keywords)(call))
+    study = run(at_stage_3(server, {"protocol.rounds": 2}, max_failure_rate=1), "run", report=False)
+    told = study.table("messages").groupby("act")["round"].agg(list)
+    assert (told["preference"], told["confidence"]) == ([1, 2], [1])
+    assert study.table("fits").query("preference == 1")["told"].tolist() == ["told_here"] * 2
+
+
+def test_retrieval_never_fills_a_slate(serve):
+    server = serve(lambda call: {"ranking": ["C", "C", "B"]} if call.purpose == "recommend" else at_random(call))
+    study = run(crowd(server, {"protocol.rounds": 2, "protocol.probe_share": 1}), "run", report=False)
+    assert study.table("visits")["shown"].tolist() == study.table("probes")["shown"].tolist() == [2] * 4
+    assert study.table("visits")["picked"].all() and len(study.table("services")) == 4
 
 
 def test_probes_change_nothing_and_recover_a_slot_bias(serve):

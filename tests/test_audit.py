@@ -89,6 +89,21 @@ def test_a_model_that_knows_titles_and_follows_counts_is_found_out(audit, serve)
     assert [line.split(":")[0] for line in found.findings[2:]] == ["Drawn to displayed counts", "Titles help"]
 
 
+def test_a_model_that_never_misses_has_no_interval_and_is_above_chance(audit, serve):
+    cases = (known := audit({}, "known")).table("cases").query("condition == 'titles'")
+    cases = cases.merge(known.table("items"), on="item")
+    answers = {
+        tuple(rows.sort_values("slot")["title"]): "ABCD"[rows.query("held_out")["slot"].item() - 1]
+        for _, rows in cases.groupby("user")
+    }
+
+    def answer(call):
+        return {"choice": answers.get(tuple(line.split('"')[1] for line in options(call).values()), "A")}
+
+    found = audit({"mind": serve(answer).mind(), "protocol.prompt": "short"})
+    assert found.findings[0].startswith("Above chance") and "for 1.00 of 20 users" in found.findings[0]
+
+
 def test_a_failed_decision_is_no_miss(audit, serve):
     server = serve(lambda call: "no" if "chosen by" in call.prompt or "Drama" in call.prompt else {"choice": "A"})
     found = audit({"mind": server.mind(max_failure_rate=1.0)})

@@ -79,6 +79,11 @@ def test_a_case_counts_once_however_many_seeds_share_it():
     pd.testing.assert_frame_equal(across_cases(again), across_cases(scores))
 
 
+def test_cases_that_all_score_alike_give_no_interval():
+    table = across_cases(frame(a=[[0]] * 3, b=[[0], [0], [1]]).assign(case=list("xyz") * 2))
+    assert [with_interval(row) for row in table.to_dict("records")] == ["0", "0.33 (0.00 to 1.00)"]
+
+
 def test_numbers_in_words():
     assert [number(0.012345), number(1234.5), number(0.5, True), number(-1e-9, like=1)] == [
         *("0.0123", "1,234", "+0.500", "0.00")

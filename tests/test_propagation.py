@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from loopback import at_random
 from pandas.testing import assert_frame_equal
 from recdrift.analysis.propagation.cascades import adopters_only, shapes, spreaders
-from recdrift.analysis.propagation.spread import HOPS
+from recdrift.analysis.propagation.spread import HOPS, Spread
 from recdrift.environments.errors import InputError
 from recdrift.scenarios import load, replay, run
 
@@ -91,6 +91,26 @@ def test_adoption_and_hops_agree_with_a_count_by_hand(study):
     adoption = values(done, "adoption")["base", 0]
     assert adoption[6] == adopters.mean() > 0 == adoption[2]
     assert values(done, "adoption", "hop 1")["base", 0][6] == adopters[adopters.index.map(hops) == 1].mean()
+
+
+def test_a_failed_test_that_would_have_told_nothing_new_cuts_no_path(study, monkeypatch):
+    done = study(SWAYED | {"propagation.channels": ["friend"]})
+    twin, world = done.worlds
+    table = type(world).table
+
+    def spread(failing):
+        def answered(world, name, *columns):
+            rows = table(world, name, *columns)
+            if name != "tastes":
+                return rows
+            level = rows["holds"].astype(float)
+            repeated = level == level.groupby([rows["kind"], rows["agent"]]).shift()
+            return rows.assign(level=level.mask(repeated & failing))
+
+        monkeypatch.setattr(type(world), "table", answered)
+        return list(Spread(world, twin).tree.edges)
+
+    assert spread(failing=True) == spread(failing=False) != []
 
 
 def test_a_taste_of_no_strength_does_not_spread(study):

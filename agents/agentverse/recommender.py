@@ -43,7 +43,7 @@ class AgentRecommender(mesa.Agent):
         return [*(note.text for note in self.notebook.on(user)), *self.visits[user]]
 
     def recommend(self, mind: Mind, needs: dict[int, str], slate: int, round: int) -> Ints:
-        """Users by `slate` items; all `NO_ITEM` where the ranking failed. Unranked candidates keep their order."""
+        """Users by `slate` items; all `NO_ITEM` where the ranking failed. A short ranking gives a short slate."""
         retrieved = [self._retrieve(user, need, round)[: self.config.candidates] for user, need in needs.items()]
         rankings = [
             Rank(
@@ -61,7 +61,7 @@ class AgentRecommender(mesa.Agent):
         slates = np.full((len(needs), slate), NO_ITEM, np.int32)
         for row, (candidates, ranked) in enumerate(zip(retrieved, mind.decide(rankings), strict=True)):
             if ranked:
-                items = candidates[list(dict.fromkeys([*ranked.value, *range(len(candidates))]))[:slate]]
+                items = candidates[ranked.value[:slate]]
                 slates[row, : len(items)] = items
         return slates
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from ..base import Analysis
-from ..intervals import across_cases, across_seeds, holm, paired
+from ..intervals import across_units, judged, paired
 from ..measures import ALL, Meaning, Values
 from ..report.section import Section
 from ..run import WorldTables
@@ -40,22 +40,15 @@ class FeedbackLoopAnalysis(Analysis):
             yield Values(metric, means.index.get_level_values("round"), means, group)
 
     @cached_property
-    def _by_seed(self) -> Any:
-        """The metrics that have no score for each user, such as the failure rate and a scenario's own."""
-        return self.run.metrics.loc[~self.run.metrics["metric"].isin(list(MEANINGS))]
-
-    @cached_property
     def levels(self) -> pd.DataFrame:
-        table = _across_users(self.scores)
+        table: Any = across_units(self.scores, self.run.metrics)
         share = table["metric"].str.removesuffix("_alone").isin(SHARES)
         table.loc[share, ["low", "high"]] = table.loc[share, ["low", "high"]].clip(0, 1)
-        return pd.concat([table, across_seeds(self._by_seed)], ignore_index=True)
+        return table
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        control = self.run.control
-        parts = [_across_users(paired(self.scores, control)), across_seeds(paired(self._by_seed, control))]
-        return pd.concat(parts, ignore_index=True)
+        return across_units(self.scores, self.run.metrics, lambda rows: paired(rows, self.run.control))
 
     def result(self, metric: str, arm: str, group: str = ALL) -> Any:
         """A row of `levels` at the loop's end, or None."""
@@ -75,9 +68,7 @@ class FeedbackLoopAnalysis(Analysis):
         gains = [f"{metric}_gain" for metric in self.headline]
         own = self.levels.loc[(self.levels["arm"] == self.run.control) & self.levels["metric"].isin(gains)]
         rows: Any = pd.concat([own, self.differences.loc[self.differences["metric"].isin(self.headline)]])
-        rows = rows.loc[(rows["round"] == self.last_round) & rows["group"].isin([ALL, *self.ratios[:1]])]
-        adjusted = holm(rows["p"])
-        return rows.assign(p=adjusted, clear=adjusted < 0.05).reset_index(drop=True)
+        return judged(rows.loc[(rows["round"] == self.last_round) & rows["group"].isin([ALL, *self.ratios[:1]])])
 
     def findings(self) -> list[str]:
         control, lines = self.run.control, []
@@ -112,10 +103,3 @@ class FeedbackLoopAnalysis(Analysis):
         from .sections import sections
 
         return sections(self)
-
-
-def _across_users(scores: pd.DataFrame) -> Any:
-    """Users who all score alike, as few do on a rare event, give the bootstrap nothing to go on: so no interval."""
-    table: Any = across_cases(scores)
-    table.loc[table["high"] - table["low"] < 1e-12, ["low", "high"]] = float("nan")
-    return table

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..base import Analysis
-from ..intervals import across_cases, holm, paired
+from ..intervals import across_units, judged, paired
 from ..measures import ALL, Values
 from ..propagation.trace import is_twin
 from ..report.section import Section
@@ -70,18 +70,27 @@ class AgentCFAnalysis(Analysis):
             means = rows.groupby("round")["value"].mean()
             yield Values(metric, means.index, means, group)
 
-    def _over_users(self, over_seeds: Any, by_user: pd.DataFrame) -> pd.DataFrame:
-        """Metrics of a whole world, such as adoption, keep their intervals across seeds."""
-        own = over_seeds["metric"].str.replace("_(late|slope)$", "", regex=True).isin(list(MEANINGS))
-        return pd.concat([across_cases(by_user), over_seeds.loc[~own]], ignore_index=True)
+    @cached_property
+    def _of_worlds(self) -> Any:
+        """Metrics of a whole world, such as adoption, with their slopes and late means."""
+        table: Any = self._with_derived
+        return table.loc[~table["metric"].str.replace("_(late|slope)$", "", regex=True).isin(list(MEANINGS))]
+
+    def _paired(self, rows: Any) -> pd.DataFrame:
+        """Sweep by sweep; but of an arm that makes more or fewer than the control, only the last with the last."""
+        last = self.protocol(self.run.control)["sweeps"]
+        more = rows["arm"].map({arm: self.protocol(arm)["sweeps"] - last for arm in self.run.arms}).astype(int)
+        aligned = rows.assign(round=rows["round"] - more, more=more)
+        both = paired(aligned.loc[(more == 0) | (aligned["round"] == last)], self.run.control)
+        return both.assign(round=both["round"] + both["more"])
 
     @cached_property
     def levels(self) -> pd.DataFrame:
-        return self._over_users(super().levels, self._scores)
+        return across_units(self._scores, self._of_worlds)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        return self._over_users(super().differences, paired(self._scores, self.run.control))
+        return across_units(self._scores, self._of_worlds, self._paired)
 
     @cached_property
     def _final(self) -> dict[tuple[str, str], dict[str, Any]]:
@@ -102,12 +111,10 @@ class AgentCFAnalysis(Analysis):
         return [arm for arm in arms if ALL in self.final(arm, self.metric_of(arm))]
 
     def verdicts(self) -> pd.DataFrame:
-        """Each other arm against the control after the last sweep that both made, paired by user."""
+        """Each other arm against the control after the last sweep of each, paired by user."""
         table: Any = self.differences
         rows = table.loc[table["metric"].isin(self.headline) & (table["group"] == ALL)]
-        rows = rows.sort_values("round", kind="stable").drop_duplicates(["arm", "metric"], keep="last")
-        rows = rows.assign(p=holm(rows["p"]))
-        return rows.assign(clear=rows["p"] < 0.05).reset_index(drop=True)
+        return judged(rows.sort_values("round", kind="stable").drop_duplicates(["arm", "metric"], keep="last"))
 
     def findings(self) -> list[str]:
         lines = self.propagation.findings()
@@ -135,7 +142,7 @@ class AgentCFAnalysis(Analysis):
             gap = f", a gap of {with_interval(gaps[group], signed=True)}" * (group != "given_candidates")
             lines.append(f"  {self.name_of(group, arm)}: {with_interval(rows[group])}{gap}")
         if np.isnan(rows[ALL]["low"]):
-            lines.append("One user gives no interval.")
+            lines.append("One user, or users who all score alike, give no interval.")
         return lines
 
     def sections(self) -> Iterable[Section]:

@@ -29,7 +29,7 @@ def acceptance(world: WorldTables) -> Iterator[Values]:
 
 
 def fit(world: WorldTables) -> Iterator[Values]:
-    """Shares of the users' preferences, from 0 to 1, also by whom the user has told them to.
+    """Shares of the users' preferences, from 0 to 1, also by whom the user had told them to by that offer.
 
     - `preferences_reflected`: the last offer holds one of the preference's cues.
     - `preferences_anticipated`: the first offer does.
@@ -44,8 +44,9 @@ def fit(world: WorldTables) -> Iterator[Values]:
         found[metric] = np.array(list(map(mentions, fits[offer], fits["cues"])), bool)
     for metric, values in found.items():
         yield _mean(metric, fits, values)
+        told = fits["told_at_first" if metric == "preferences_anticipated" else "told"]
         for group in TOLD:
-            own = (fits["told"] == group).to_numpy()
+            own = (told == group).to_numpy()
             yield _mean(metric, fits.loc[own], values[own], group)
 
 

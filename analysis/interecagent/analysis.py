@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..base import Analysis
-from ..intervals import across_cases, across_seeds, holm, paired
+from ..intervals import across_units, judged, paired
 from ..measures import ALL, Meaning, Values
 from ..report.section import Section
 from ..run import Run, WorldTables
@@ -45,18 +45,12 @@ class InteRecAgentAnalysis(Analysis):
             yield Values(metric, self.last_round, mean, group)
 
     @cached_property
-    def _caseless(self) -> Any:
-        """The failure rate, and a scenario's own metrics."""
-        return self.run.metrics.loc[~self.run.metrics["metric"].isin(self.scores["metric"].unique())]
-
-    @cached_property
     def levels(self) -> pd.DataFrame:
-        return pd.concat([across_cases(self.scores), across_seeds(self._caseless)], ignore_index=True)
+        return across_units(self.scores, self.run.metrics)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        by_case, by_seed = (paired(table, self.run.control) for table in (self.scores, self._caseless))
-        return pd.concat([across_cases(by_case), across_seeds(by_seed)], ignore_index=True)
+        return across_units(self.scores, self.run.metrics, lambda rows: paired(rows, self.run.control))
 
     def results(self, arm: str) -> dict[str, Any]:
         """An arm's rows of `levels`, by metric."""
@@ -66,8 +60,7 @@ class InteRecAgentAnalysis(Analysis):
     def verdicts(self) -> pd.DataFrame:
         """Each arm less the control, on the cases that both completed."""
         table: Any = self.differences
-        rows = table.loc[table["metric"].isin(self.headline) & (table["group"] == ALL)].reset_index(drop=True)
-        return rows.assign(p=holm(rows["p"]), clear=holm(rows["p"]) < 0.05)
+        return judged(table.loc[table["metric"].isin(self.headline) & (table["group"] == ALL)])
 
     def findings(self) -> list[str]:
         lines = [f"{arm}: {self._standing(results)}." for arm in self.run.arms if (results := self.results(arm))]

@@ -28,7 +28,7 @@ def sections(analysis: Any) -> Iterator[Section]:
         figures["hits-by-turn"] = _hits_by_turn(analysis)
     judged = (
         "A hit is the held-out item's own id among the items shown; a mention in the text is not one. "
-        f"{INTERVALS} Where all cases score alike, such an interval has no width, and understates the doubt."
+        f"{INTERVALS} Where all cases score alike, there is no interval."
     )
     yield Section("Scores", [explained(analysis, analysis.headline), judged], figures)
     if len(run.verdicts):

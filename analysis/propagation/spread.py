@@ -58,12 +58,13 @@ class Spread:
         self._gain = np.where(self._unplanted, self._holds - self._twin_holds, np.nan)
 
     def _tested(self, world: WorldTables) -> Any:
+        """In order of time. Where a test failed, the level is the agent's last known one."""
         tests: Any = world.table("tastes", [*VERSION, "round", "step", "level", "holds"])
         tests = tests.loc[tests["round"] <= self.rounds]
         moment = tests["round"].astype(np.int64) * (len(self.users) + 1) + tests["step"]
-        return tests.assign(node=tests["kind"] + ":" + tests["agent"], moment=moment).sort_values(
-            "moment", kind="stable"
-        )
+        tests = tests.assign(node=tests["kind"] + ":" + tests["agent"], moment=moment)
+        tests = tests.sort_values("moment", kind="stable")
+        return tests.assign(level=tests.groupby("node")["level"].ffill())
 
     def _holding(self, world: WorldTables) -> Floats:
         """Each user's last test so far: 1, 0, or NaN if it failed."""

@@ -19,7 +19,7 @@ from ..settings import Settings
 
 SHORTEST_HISTORY = 3
 HELD_OUT, TEST_ITEMS = 10, 20
-"""For a simulated user: the latest items that are hidden, and the items in a test at any ratio."""
+"""For a simulated user: the true items that are held out, and the items in a test at any ratio."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,10 @@ class Split:
     """All that any mind or model may see."""
     targets: dict[int, int]
     """The next item of each user who is a recommendation case."""
+    warm_ups: dict[int, int]
+    """The next item of each simulated user, which their warm-up loop looks for."""
     held_out: dict[int, Ints]
-    """What each simulated user really went on to choose, oldest first."""
+    """What each simulated user really went on to choose after that, oldest first."""
 
 
 class FeedbackLoopConfig(ProtocolConfig):
@@ -77,12 +79,13 @@ class FeedbackLoopConfig(ProtocolConfig):
             )
         if self.simulated and self.ratios and not len(self._possible_simulations(dataset)):
             raise InputError(
-                f"No user can be simulated: that takes {SHORTEST_HISTORY + 1 + HELD_OUT} items of history, with "
-                f"{self.candidates + TEST_ITEMS - 1} more that they never had. Set protocol.simulated to 0."
+                f"No user can be simulated: that takes {SHORTEST_HISTORY + self._simulation_depth} items of history, "
+                f"with {self.candidates + TEST_ITEMS - 1} more that they never had. Set protocol.simulated to 0."
             )
 
     def divide(self, dataset: Dataset, draws: Draws) -> Split:
-        """Hide each case's last item, and each simulated user's last ten. One who is both is asked for the first."""
+        """Hide each case's target, and each simulated user's items from the warm-up's on. For one who is both, the
+        target is the warm-up's."""
 
         def some(count: int, users: Ints, purpose: str) -> Ints:
             return users[draws.sample(count, len(users), purpose)]
@@ -90,9 +93,10 @@ class FeedbackLoopConfig(ProtocolConfig):
         cases = some(self.cases, self._possible_cases(dataset), "afl cases")
         simulated = some(self.simulated, self._possible_simulations(dataset), "afl simulated")
         published = self._published(dataset)
-        hidden = np.zeros(len(dataset.users), int)
-        hidden[cases], hidden[simulated] = not published, HELD_OUT
-        ends = self._lengths(dataset) - hidden
+        hidden = np.full(len(dataset.users), self._kept_for_test(dataset))
+        hidden[cases] += not published
+        hidden[simulated] = self._simulation_depth
+        ends = np.diff(dataset.consumed.indptr) - hidden
         users = dataset.history["user"].to_numpy()
         known = dataset.public.with_history(dataset.history.loc[rank_in_group(users) < ends[users]])
 
@@ -100,7 +104,13 @@ class FeedbackLoopConfig(ProtocolConfig):
             return dataset.history_of(user)["item"].to_numpy()[ends[user] :]
 
         targets = {user: published[user] if published else int(following(user)[0]) for user in cases.tolist()}
-        return Split(known, targets, {user: following(user)[:HELD_OUT] for user in simulated.tolist()})
+        warm_ups = {user: int(following(user)[0]) for user in simulated.tolist()}
+        return Split(known, targets, warm_ups, {user: following(user)[1 : 1 + HELD_OUT] for user in warm_ups})
+
+    @property
+    def _simulation_depth(self) -> int:
+        """The items that a simulated user loses: the warm-up's and the held-out; for validation, the test's too."""
+        return (1 + HELD_OUT) * (2 if self.split == "valid" else 1)
 
     def _published(self, dataset: Dataset) -> dict[int, int]:
         """The paper's own cases, if they came with the data."""
@@ -108,20 +118,20 @@ class FeedbackLoopConfig(ProtocolConfig):
             return {}
         return dict(cases.loc[cases["split"] == self.split, ["user", "item"]].to_numpy().tolist())
 
-    def _lengths(self, dataset: Dataset) -> Ints:
-        """Of the histories, less the last item where that is a test case and these are the validation cases."""
-        return np.diff(dataset.consumed.indptr) - (self.split == "valid" and CASES not in dataset.extras)
+    def _kept_for_test(self, dataset: Dataset) -> int:
+        """Everyone's last item, where that is a test case and these are the validation cases."""
+        return int(self.split == "valid" and CASES not in dataset.extras)
 
     def _possible_cases(self, dataset: Dataset) -> Ints:
         if CASES in dataset.extras:
             users = self._users_with(dataset, SHORTEST_HISTORY, self.candidates)
             return np.intersect1d(users, np.array(list(self._published(dataset)), int))
-        return self._users_with(dataset, SHORTEST_HISTORY + 1, self.candidates - 1)
+        return self._users_with(dataset, SHORTEST_HISTORY + 1 + self._kept_for_test(dataset), self.candidates - 1)
 
     def _possible_simulations(self, dataset: Dataset) -> Ints:
-        users = self._users_with(dataset, SHORTEST_HISTORY + 1 + HELD_OUT, self.candidates + TEST_ITEMS - 1)
+        users = self._users_with(dataset, SHORTEST_HISTORY + self._simulation_depth, self.candidates + TEST_ITEMS - 1)
         return np.setdiff1d(users, dataset.extras[CASES]["user"]) if CASES in dataset.extras else users
 
     def _users_with(self, dataset: Dataset, history: int, unseen: int) -> Ints:
-        room = len(dataset.items) - np.diff(dataset.consumed.indptr)
-        return np.flatnonzero((self._lengths(dataset) >= history) & (room >= unseen))
+        lengths = np.diff(dataset.consumed.indptr)
+        return np.flatnonzero((lengths >= history) & (len(dataset.items) - lengths >= unseen))

@@ -41,9 +41,8 @@ class FeedbackLoop(World):
             self._case("recommendation", user, self.history_of(user), target)
             for user, target in self.split.targets.items()
         ]
-        for user in self.split.held_out if self.protocol.ratios else ():
-            history = self.history_of(user)
-            self.cases.append(self._case("warm-up", user, history[:-1], int(history[-1])))
+        for user, target in self.split.warm_ups.items() if self.protocol.ratios else ():
+            self.cases.append(self._case("warm-up", user, self.history_of(user), target))
         self._record_candidates()
 
     def step(self) -> None:
@@ -60,7 +59,7 @@ class FeedbackLoop(World):
         """Ask about each item apart, with and without the frozen memory. So one answer serves every ratio."""
         rows, questions = [], []
         for case in cases:
-            history = self.history_of(case.user)
+            history = np.append(case.loop.history, case.target)
             scores = self.reward.scores(case.user, history) if self.reward else None
             for liked, items in self._test_items(case).items():
                 rewards = None if scores is None else standing(scores[items], np.delete(scores, history)).tolist()

@@ -42,7 +42,7 @@ class Split:
     validation item. Neither is in `known`. A history without times is shuffled first."""
 
     def __init__(self, dataset: Dataset, draws: Draws, held_out: Literal["test", "validation"] | None) -> None:
-        self._whole, self._draws = dataset, draws
+        self._whole, self._draws, self._held_out = dataset, draws, held_out
         liked: Any = dataset.history.loc[~(dataset.history["liking"] < 0.5)]
         if not dataset.timed:
             liked = liked.iloc[np.lexsort((draws.bits("order", liked["user"], liked["item"]), liked["user"]))]
@@ -55,7 +55,9 @@ class Split:
     @cached_property
     def known(self) -> Dataset:
         """The data without the held-out items, and without anything that was computed from them."""
-        return replace(self._whole.public.with_history(self._liked), extras={})
+        known = replace(self._whole.public.with_history(self._liked), extras={})
+        # With nothing to hide, the taste space stays the whole data's: a second SVD would have other axes.
+        return known if self._held_out else replace(known, vectors=self._whole.item_vectors)
 
     def schedule(self, sweeps: int) -> Ints:
         """For each row of the known history, the sweep that trains on it; 0 for older ones, which are context."""

@@ -33,7 +33,7 @@ class Agentverse(World):
         self.experts = experts(self.dataset, self.protocol.remembered_users)
         self.recommender = AgentRecommender(self, self.protocol, self.dataset, self.experts, self.gateway)
         self.told: list[list[list[int]]] = [[[] for _ in person.preferences] for person in self.people]
-        """For each user and preference, the items to which the user has told it."""
+        """For each user and preference, the items that took it down when the user told them."""
         self._ids: list[str] = self.dataset.users["user"].tolist()
         self._chosen: list[list[int]] = [[] for _ in self.people]
         self._last_slates = np.full((len(self.users), self.protocol.slate), NO_ITEM, np.int32)
@@ -53,11 +53,12 @@ class Agentverse(World):
         picks = zip(offer.users.tolist(), offer.items.tolist(), slots.tolist(), strict=True)
         services = [self.service(visits[user], slate[slot]) for user, slate, slot in picks if slot >= 0]
         self.mind.drive([service.run() for service in services])
+        rows.record_services(self.recorder, services, self.told)
         for service in services:
             self.learn(service)
         record_visits(self.recorder, self.dataset, users, rows.answers(offer, slots, services), self._last_slates)
         record_probes(self.recorder, rows.answers(probe, probe_slots))
-        self.record(list(visits.values()), offer, services)
+        self.record(list(visits.values()), offer)
 
     def arrive(self, user: int) -> Visit:
         person, party = self.people[user], Party("user", self._ids[user])
@@ -106,7 +107,9 @@ class Agentverse(World):
         visit.transcript.send("rating", visit.party, RECOMMENDER, Words(said))
         self.recommender.learn(visit.user, expert.item, visit.need, rating)
         self._chosen[visit.user].append(expert.item)
-        for place in service.to_tell[: len(service.told)]:
+        for place, message in zip(service.to_tell, service.told, strict=False):
+            if not (service.new_notes or message in service.confided):
+                continue  # the notes failed, so the user will tell it again
             if not self.told[visit.user][place]:
                 self._versions.first_told(visit, place)
             self.told[visit.user][place].append(expert.item)
@@ -122,11 +125,10 @@ class Agentverse(World):
                     service, notes, self.recommender.notebook.write(visit.user, service.new_profile)
                 )
 
-    def record(self, visits: Sequence[Visit], offer: Offer, services: Sequence[Service]) -> None:
+    def record(self, visits: Sequence[Visit], offer: Offer) -> None:
         self._last_slates[:] = NO_ITEM
         self._last_slates[offer.users] = offer.items
         rows.record_messages(self.recorder, visits)
-        rows.record_services(self.recorder, services, self.told)
         rows.record_costs(self.recorder, self.mind.decided)
         self._versions.record()
         # Choices and probes are recorded with their slates.

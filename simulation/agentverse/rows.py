@@ -50,23 +50,30 @@ def record_messages(recorder: Recorder, visits: Sequence[Visit]) -> None:
 
 
 def record_services(recorder: Recorder, services: Sequence[Service], told: list[list[list[int]]]) -> None:
-    """`accepted` and `rating` are null where a failed decision broke the conversation off; it then has no `fits`."""
+    """`told` is as it stood before these conversations.
+
+    `accepted` and `rating` are null where a failed decision broke the conversation off; it then has no `fits`.
+    """
     outcomes, fits = [], []
     for service in services:
         user, item, verdict = service.visit.user, service.expert.item, service.verdict
         outcomes.append((user, item, service.turns, verdict and verdict.accepted, verdict and verdict.rating))
         for place, met in enumerate(verdict.met if verdict else []):
             knowers = told[user][place]
-            fits.append(
-                (user, place, "told_here" if item in knowers else "told_elsewhere" if knowers else "untold", met)
+            before = "told_here" if item in knowers else "told_elsewhere" if knowers else "untold"
+            at_first, at_last = (
+                "told_here" if place in service.to_tell[:offer] else before for offer in (1, service.turns)
             )
+            fits.append((user, place, at_first, at_last, met))
     _add(
         recorder,
         "services",
         dict.fromkeys(("user", "item", "turns"), NUMBER) | {"accepted": FLAG, "rating": NUMBER},
         outcomes,
     )
-    _add(recorder, "fits", {"user": NUMBER, "preference": NUMBER, "told": TEXT, "met": FLAG}, fits)
+    _add(
+        recorder, "fits", {"user": NUMBER, "preference": NUMBER, "told_at_first": TEXT, "told": TEXT, "met": FLAG}, fits
+    )
 
 
 def record_costs(recorder: Recorder, decided: Sequence[Decided]) -> None:
