@@ -157,12 +157,14 @@ def llm():
             work("language", changes=changes, replay=True),
             work("bare_litellm", url=server.url, concurrency=64),
         )
-        row(
-            "CPU ms per call, instant replies",
-            ours["cpu_ms"],
-            bare["cpu_ms"],
-            f"{ours['cpu_ms'] - bare['cpu_ms']:+.2f} ms",
-        )
+        for name, loop in (
+            ("", bare),
+            (
+                ", the loop's model registered too",
+                work("bare_litellm", url=server.url, concurrency=64, introduced=True),
+            ),
+        ):
+            row(f"CPU ms per call{name}", ours["cpu_ms"], loop["cpu_ms"], f"{ours['cpu_ms'] - loop['cpu_ms']:+.1f} ms")
         row(
             "replay against that run, seconds",
             f"{ours['replay']:.2f} and {ours['run']:.2f}",

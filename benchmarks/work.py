@@ -90,17 +90,20 @@ def language(changes, replay=False):
         return figures | {"replay": clock.seconds}
 
 
-def bare_litellm(url, concurrency):
+def bare_litellm(url, concurrency, introduced=False):
     """The very requests that recdrift sent, with nothing around them but a semaphore."""
     import asyncio
 
-    from recdrift.agents.gateway.hosted import litellm
+    from recdrift.agents.gateway.hosted import introduce, litellm
 
+    if introduced:  # as recdrift does, so that the saving is not set against its own cost
+        introduce("openai/mock")
     bodies = json.loads(Path("bodies.json").read_text())
 
     async def send(body, slots):
         async with slots:
-            await litellm().acompletion(**dict(body, model="openai/mock"), api_base=url, api_key="none")
+            options = {"api_base": url, "api_key": "none", "timeout": 121, "max_retries": 0, "num_retries": 0}
+            await litellm().acompletion(**dict(body, model="openai/mock"), **options)
 
     async def send_all():
         slots = asyncio.Semaphore(concurrency)

@@ -136,10 +136,10 @@ class Dataset:
         """Unit vectors from the items' texts or, where most have none, from the log."""
         if self.vectors is not None:
             return self.vectors
-        return text_vectors(self.item_texts) if self._has_texts else log_vectors(self.consumed)
+        return text_vectors(self.item_texts) if self.has_texts else log_vectors(self.consumed)
 
     @property
-    def _has_texts(self) -> bool:
+    def has_texts(self) -> bool:
         return 2 * sum(map(bool, self.item_texts)) > len(self.items)
 
     @cached_property
@@ -157,7 +157,7 @@ class Dataset:
 
     def with_history(self, history: pd.DataFrame) -> Self:
         """For a held-out split. Vectors that came from the log are dropped, or they would give the rest away."""
-        return replace(self, history=history.reset_index(drop=True), vectors=self.vectors if self._has_texts else None)
+        return replace(self, history=history.reset_index(drop=True), vectors=self.vectors if self.has_texts else None)
 
     def subset(self, users: Ints, items: Ints) -> Self:
         """Keep these rows, given in ascending order."""

@@ -31,6 +31,20 @@ def litellm() -> Any:
     return litellm
 
 
+@cache
+def _price_list() -> dict[str, Any]:
+    """LiteLLM's own, before `introduce` adds to it."""
+    return dict(litellm().model_cost)
+
+
+@cache
+def introduce(model: str) -> None:
+    """For an unlisted model, LiteLLM spends much of each call in searching for a price. This one is never used."""
+    _price_list()
+    rates = {"input_cost_per_token": 1e-12, "output_cost_per_token": 1e-12}
+    litellm().register_model({model: {"litellm_provider": "openai", "mode": "chat", **rates}})
+
+
 class HostedModel:
     """What LiteLLM knows of a model. Needs no key."""
 
@@ -43,7 +57,7 @@ class HostedModel:
                 f"LiteLLM knows no provider for the model '{config.model}'. Check the spelling, or name the "
                 "provider: openai/NAME (with mind.api_base for your own server), ollama_chat/NAME, local/HUB_ID."
             ) from None
-        listed = litellm().model_cost
+        listed = _price_list()
         self.facts: dict[str, Any] = listed.get(f"{self.provider}/{self.name}") or listed.get(self.name) or {}
         self.max_tokens = config.max_tokens or (4096 if self.facts.get("supports_reasoning") else 1024)
         self.price = config.price
@@ -73,6 +87,8 @@ class HostedSender(HostedModel):
         )[::-1]
         self._own_server = bool(config.servers) and not self.facts and self.provider != "azure"
         self._sampling = config.sampling | {"max_tokens": self.max_tokens}
+        if self._own_server and self.provider == "openai":
+            introduce(f"openai/{self.name}")
         self._access = self._credentials()
         try:
             litellm().get_optional_params(self.name, custom_llm_provider=self.provider, **self._sampling)

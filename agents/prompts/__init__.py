@@ -1,37 +1,38 @@
 """Prompt templates: the Jinja files in this folder, or a scenario's own in their place."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2 import Environment, StrictUndefined, Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ...environments.config import nearest
 from ...environments.errors import InputError
 
 FOLDER = Path(__file__).parent
-_UNSAFE = str.maketrans({"\u2028": " ", "\u2029": " ", "\x85": " "})
+_LINE_BREAKS = re.compile("[\u2028\u2029\x85]")
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 def quote(text: Any) -> str:
     """Someone's words as one JSON string, which can neither end the quotation nor open a chat turn."""
-    return json.dumps(str(text), ensure_ascii=False).translate(_UNSAFE).replace("<|", "< |")
-
-
-_ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_ENVIRONMENT.filters["quote"] = quote
+    return _LINE_BREAKS.sub(" ", _ENCODER.encode(str(text))).replace("<|", "< |")
 
 
 @cache
-def _compiled(source: str) -> Template:
-    return _ENVIRONMENT.from_string(source)
+def _compiled(source: str, shipped: bool) -> Template:
+    kind = Environment if shipped else ImmutableSandboxedEnvironment  # a sandbox is several times slower
+    environment = kind(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["quote"] = quote
+    return environment.from_string(source)
 
 
 def _template(path: Path) -> Template:
-    return _compiled(path.read_text(encoding="utf-8-sig"))
+    return _compiled(path.read_text(encoding="utf-8-sig"), path.parent == FOLDER)
 
 
 def check_override(name: str, path: str) -> None:

@@ -50,7 +50,7 @@ def _stored(folder: str, mind: Mind) -> Memories:
 
 def agents_table(folder: str, dataset: Dataset, seed: int, language: bool) -> pa.Table:
     """From the first arm that trained on this data: under this seed if there is one, or else under its first."""
-    if not (language or dataset._has_texts):
+    if not (language or dataset.has_texts):
         raise InputError(
             "trained.run: these items have no texts, so the embedding mind's vectors come from the log, and those of "
             "a run that held items out do not fit this one. Remove trained.run to train here."
