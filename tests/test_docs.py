@@ -28,6 +28,7 @@ def follow_tutorial(wanted):
         assert done.returncode == 0, (command, done.stderr)
 
 
+@pytest.mark.slow
 def test_the_tutorial_word_for_word():
     follow_tutorial(lambda command: "local/" not in command)
     assert len(list(Path("runs").glob("*/report.html"))) == 4
