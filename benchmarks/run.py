@@ -130,12 +130,12 @@ def million():
 
 
 def rankers():
-    heading("User-steps/s of whole rounds", "1,000 x 1,000", "20,000 x 8,000")
+    heading("User-steps/s of whole rounds", "1,000 x 1,000", "8,000 x 4,000")
     for kind in RANKERS:
-        sizes = [world(*size, 5, **{"recommender.kind": kind}) for size in ((1000, 1000), (20_000, 8000))]
+        sizes = [world(*size, 4, **{"recommender.kind": kind}) for size in ((1000, 1000), (8000, 4000))]
         row(kind, *(work("platform", changes=changes)["rate"] for changes in sizes))
     for rerank in ("tail_boost", "diversity", "calibration", "exploration"):
-        sizes = [world(*size, 5, **{"recommender.rerank": rerank}) for size in ((1000, 1000), (20_000, 8000))]
+        sizes = [world(*size, 4, **{"recommender.rerank": rerank}) for size in ((1000, 1000), (8000, 4000))]
         row(f"als with {rerank}", *(work("platform", changes=changes)["rate"] for changes in sizes))
 
 
@@ -180,16 +180,16 @@ def features():
     with Loopback() as server:
         mind, seed = {"mind": server.mind()}, {"seeds": [OPTIONS.seed]}
         studies = {
-            "quickstart": ({}, {"data.users": 20_000, "data.items": 3000} | seed),
-            "agentcf": (seed, {"data.users": 1000} | seed),
-            "propagation": (seed, {"data.users": 3000} | seed),
-            "afl": (seed, {"data.users": 2000} | seed),
-            "interecagent": (mind | {"data.users": 10} | seed, mind | {"data.users": 200, "data.items": 20_000} | seed),
-            "agentverse": (mind | {"data.users": 4} | seed, mind | {"data.users": 30} | seed),
+            "quickstart": ({"protocol.rounds": 5}, {"protocol.rounds": 5, "data.users": 5000, "data.items": 3000}),
+            "agentcf": ({"protocol.draws": 2}, {"protocol.draws": 2, "data.users": 500}),
+            "propagation": ({"data.users": 200}, {"data.users": 2000}),
+            "afl": ({"data.users": 100}, {"data.users": 1000}),
+            "interecagent": (mind | {"protocol.cases": 2}, mind | {"protocol.cases": 8, "data.items": 20_000}),
+            "agentverse": (mind | {"data.users": 1}, mind | {"data.users": 4}),
         }
         for name, sizes in studies.items():
             cells = {"run": [], "resume when done": [], "replay": [], "measure and report": []}
-            for place, changes in enumerate(sizes):
+            for place, changes in enumerate(size | seed for size in sizes):
                 out, inside = f"{name}-{place}", work("features", name=name, changes=changes)
                 run = ("run", name, "--out", out, *sets(changes))
                 commands = (run, run, ("replay", out, "--out", f"{out}-again"), ("report", out))
@@ -201,10 +201,10 @@ def features():
                 if times:
                     row(f"{name}: {step}", *times)
     times = []
-    for rows in (10_000, 2_000_000):
+    for rows in (10_000, 1_000_000):
         loading = work("loading", rows=rows, seed=OPTIONS.seed)
         times += [timed(COMMAND, "data", "log.csv").seconds, loading["seconds"]]
-    row("loading 10,000 and 2,000,000 rows", *times)
+    row("loading 10,000 and 1,000,000 rows", *times)
 
 
 PARTS = {part.__name__: part for part in (start_up, peers, million, rankers, llm, features)}
