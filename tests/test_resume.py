@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -85,7 +86,8 @@ def test_ctrl_c_keeps_the_replies_in_flight(study, serve):
     server = serve(delay=lambda call: 0.05)
     design = {"mind": server.mind(concurrency=4)}
     command = [COMMAND, "run", "small.yaml", "--out", "run", "--set", f"mind={json.dumps(design['mind'])}"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeding) as process:
         while len(server.calls) < 45 and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
