@@ -33,6 +33,7 @@ def test_a_planted_embedding_mind_is_recovered_closely(study):
     assert terms.equals(fit_mind(cases_of(twins.worlds[:1])).table)
 
 
+@pytest.mark.slow
 def test_a_loopback_chooser_becomes_a_mind_file_that_a_scenario_can_use(study, scenario, serve):
     design = {"data.users": 60, "display.counts": True, "protocol.probe_share": 1.0}
     dataset = DataSource(scenario(design).data).sample(0)

@@ -12,6 +12,7 @@ from checks import assert_same_tables
 distributed = pytest.importorskip("distributed")
 
 
+@pytest.mark.slow
 def test_tables_equal_the_local_runs_though_a_worker_is_killed(study):
     design = {"seeds": 4, "data.users": 200, "protocol.rounds": 30, "record.checkpoint_seconds": 0}
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -51,6 +51,7 @@ for _ in sys.stdin:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.slow
 def test_killed_at_twenty_random_moments(study, serve):
     design = BUSY | {"seeds": 2, "data.users": 20, "protocol.rounds": 8, "record.checkpoint_seconds": 0.3}
     clean = serve()
