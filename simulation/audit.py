@@ -95,7 +95,7 @@ class Audit(World):
         rows = first_of_each(users, order, 1)
         held_out = np.full(len(self.dataset.users), -1)
         held_out[users[rows]] = items[rows]
-        return held_out, self.dataset.with_history(history.drop(history.index[rows]))
+        return held_out, self.dataset.public.with_history(history.drop(history.index[rows]))
 
     def _slate(self, user: int) -> Ints:
         worth = self.draws.gumbel("audit others", user, np.arange(len(self.dataset.items)))

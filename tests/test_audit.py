@@ -1,11 +1,14 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from checks import assert_same_tables, recdrift
 from loopback import Fault, at_random, by_slot
+from recdrift.environments.data import DataSource
 from recdrift.environments.errors import InputError, RunStopped
 from recdrift.scenarios import estimate, load, replay, run
+from recdrift.simulation import build_world
 
 SMALL = {"data.users": 60, "data.items": 80, "protocol.users": 20, "protocol.slate": 4}
 
@@ -55,6 +58,16 @@ def test_slates_hold_the_latest_item_among_unseen_ones_and_baselines_have_not_se
     assert estimates(found)["mean"][list(expected)].to_dict() == pytest.approx(expected)
     harder = audit({"protocol.users": 60, "protocol.others": "popular"}, "harder")
     assert estimates(harder)["mean"]["popularity_hit_rate"] < expected["popularity_hit_rate"] - 0.1
+
+
+def test_neither_a_baseline_nor_the_mind_knows_the_true_tastes():
+    settings = load("audit", SMALL)
+    demo, seen = DataSource(settings.data).sample(0), []
+    for dataset in (demo, replace(demo, tastes=-demo.tastes, items=demo.items.assign(appeal=-demo.appeal))):
+        with build_world(settings, dataset=dataset) as world:
+            world.step()
+            seen.append([piece.to_pydict() for piece in world.recorder.take()["cases"]])
+    assert seen[0] == seen[1]
 
 
 def test_a_model_that_picks_by_slot_is_called_unfit_and_sees_no_answer(audit, serve):
