@@ -61,14 +61,17 @@ class UserMemories(TextMemories):
         for user, profile in enumerate(dataset.users["profile"].tolist()):
             history = dataset.history_of(user)
             items, liking = history["item"].to_numpy(), history["liking"].to_numpy()
-            best = items[np.argsort(np.nan_to_num(liking, nan=1), kind="stable")[::-1]].tolist()
-            kinds = Counter(kind for item in best[: (len(best) + 1) // 2] for kind in dataset.categories[item])
+            order = np.argsort(np.nan_to_num(liking, nan=1), kind="stable")[::-1]
+            best = items[order[~(liking[order] < 0.5)]].tolist()
+            kinds = Counter(kind for item in best[: (len(items) + 1) // 2] for kind in dataset.categories[item])
             gist = [clipped(profile, 25)] if profile else []
             if kinds:
                 gist.append(f"I mostly enjoy {', '.join(kind for kind, _ in kinds.most_common(3))}.")
             if best:
                 room = self.words - len(" ".join(gist).split()) - 2
                 gist.append(f"My favourites: {'; '.join(_fitting([title(item) for item in best[:6]], room))}.")
+            elif len(items):
+                gist.append("I have no favourites yet.")
             start.append(clipped(" ".join(gist), self.words) or "I am new here, and open to anything.")
             latest = zip(items[-RECENT_NOTES:].tolist(), liking[-RECENT_NOTES:].tolist(), strict=True)
             notes.append([_past(title(item), score) for item, score in latest])
