@@ -28,6 +28,7 @@ class Dataset:
     - `friendships`: `user`, `friend`, each pair once.
     - `extras`: further tables that came with the data, such as a paper's own test cases.
     - `vectors`, `tastes`: items and users in taste space. Tastes are given only where they are known.
+    - `liking_from_counts`: the likings rank each user's plays or clicks, and nobody gave a rating.
     """
 
     users: pd.DataFrame
@@ -40,6 +41,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     vectors: Floats | None = None
     tastes: Floats | None = None
+    liking_from_counts: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,8 +1,12 @@
 """What a language model is told of a user's history."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 from recdrift.agents.minds.text_memory import UserMemories
 from recdrift.environments.data.assembly import assemble
+from recdrift.simulation.folder.datasets import read_dataset, write_dataset
 
 ITEMS = pd.DataFrame({"item": list("abc"), "title": ["Ash", "Birch", "Cedar"], "categories": ["Drama", "War", "Noir"]})
 
@@ -19,3 +23,11 @@ def test_a_disliked_item_is_no_favourite():
     assert memory(one_user(rating=[3, 2, 1]))[0] == "I mostly enjoy Drama. My favourites: Ash."
     assert memory(one_user(rating=[2, 2, 1]))[:2] == ["I have no favourites yet.", "- I rated Ash 2/5."]
     assert memory(one_user())[0] == "I mostly enjoy Noir, War. My favourites: Cedar; Birch; Ash."
+
+
+def test_a_count_is_never_told_as_a_rating(tmp_path):
+    played = one_user(count=[9, 1, 4])
+    write_dataset(replace(played, vectors=np.eye(3)), tmp_path / "data")
+    for dataset in (played, read_dataset(tmp_path / "data"), one_user(count=[9, 1, 4], rating=None)):
+        assert memory(dataset)[1:] == ["- I chose Birch.", "- I chose Cedar.", "- I chose Ash."]
+    assert memory(one_user(count=[9, 1, 4], rating=[2, 4, 5]))[-1] == "- I rated Ash 2/5."

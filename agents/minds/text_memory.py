@@ -73,7 +73,8 @@ class UserMemories(TextMemories):
             elif len(items):
                 gist.append("I have no favourites yet.")
             start.append(clipped(" ".join(gist), self.words) or "I am new here, and open to anything.")
-            latest = zip(items[-RECENT_NOTES:].tolist(), liking[-RECENT_NOTES:].tolist(), strict=True)
+            rated = np.full(len(items), np.nan) if dataset.liking_from_counts else liking
+            latest = zip(items[-RECENT_NOTES:].tolist(), rated[-RECENT_NOTES:].tolist(), strict=True)
             notes.append([_past(title(item), score) for item, score in latest])
         super().__init__(start, notes)
 

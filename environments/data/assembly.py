@@ -1,5 +1,6 @@
 """From tables with text ids to a `Dataset`. Every row that is left out is counted in its notes."""
 
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..dataset import ITEM_COLUMNS, USER_COLUMNS, Dataset
+from ..draws import Draws
 from ..errors import InputError
 
 ITEM_TEXTS = ("title", "categories", "description")
@@ -47,11 +49,14 @@ def assemble(
     catalogue = _catalogue("item", item_ids, items, ITEM_TEXTS, tally)
     ids = _own_ids(USER_COLUMNS, people["user"]) | _own_ids(ITEM_COLUMNS, catalogue["item"])
     log = log.assign(user=_rows(ids["user"], user_ids)[user_rows], item=_rows(ids["item"], item_ids)[item_rows])
-    history = _history(log, scale, tally)
+    log = _in_order(log, ids, tally)
+    liking, from_counts = _liking(log, scale, tally)
+    history = log.loc[:, ["user", "item"]].assign(liking=liking).astype({"liking": np.float32}).reset_index(drop=True)
     linked = {name: _linked(table, name, ids, tally) for name, table in (extras or {}).items()}
     friends = pd.DataFrame(columns=list(USER_COLUMNS)) if friendships is None else friendships
     friends = friend_pairs(friends, people["user"], tally)
-    return Dataset(people, catalogue, history, friends, linked, noun, "time" in log, tuple(tally.notes))
+    timed, notes = "time" in log, tuple(tally.notes)
+    return Dataset(people, catalogue, history, friends, linked, noun, timed, notes, liking_from_counts=from_counts)
 
 
 class Tally:
@@ -118,25 +123,38 @@ def _linked(table: pd.DataFrame, name: str, ids: Mapping[str, pd.Index], tally: 
     return tally.keep(table.assign(**rows), known, name, "an id is not in the data").reset_index(drop=True)
 
 
-def _history(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> pd.DataFrame:
-    """By user, then by time and item; without times, by count and item; without either, as the rows came."""
+def _in_order(log: pd.DataFrame, ids: Mapping[str, pd.Index], tally: Tally) -> pd.DataFrame:
+    """By user, then by time; without times, by count; without either, as the rows came."""
     if "time" in log:
         if missing := log["time"].isna().sum():
             tally.notes.append(f"Interactions with no time count as the oldest: {missing:,} of them.")
-        log = _each_pair_once(_sorted(log, "time"), tally)
+        log = _each_pair_once(_sorted(log, "time", ids), tally)
     elif "count" in log:
         tally.notes.append("There are no times, so a history runs from the lowest count to the highest.")
-        log = _sorted(_each_pair_once(log.iloc[_order(log["user"])], tally), "count")
+        log = _sorted(_each_pair_once(log.iloc[_order(log["user"])], tally), "count", ids)
     elif len(log):
         tally.notes.append("There are no times, so a history is in the order of its rows.")
         log = _each_pair_once(log.iloc[_order(log["user"])], tally)
-    history = pd.DataFrame({"user": log["user"], "item": log["item"], "liking": _liking(log, scale, tally)})
-    return history.astype({"liking": np.float32}).reset_index(drop=True)
+    return log
 
 
-def _sorted(log: pd.DataFrame, column: str) -> pd.DataFrame:
+def _sorted(log: pd.DataFrame, column: str, ids: Mapping[str, pd.Index]) -> pd.DataFrame:
+    """Ties go by a hash of the two ids. Item ids follow age and popularity, so their order would bias last items."""
     _, rank = np.unique(log[column].fillna(-np.inf), return_inverse=True)
-    return log.iloc[_order(log["item"], rank, log["user"])]
+    users, items = log["user"].to_numpy(), log["item"].to_numpy()
+    order = _order(rank, users)
+    same = (np.diff(rank[order]) == 0) & (np.diff(users[order]) == 0)
+    follows = np.append(False, same)
+    tied = follows | np.append(same, False)
+    rows = order[tied]
+    luck = Draws(0).bits("ties", _hashes(ids["user"], users[rows]), _hashes(ids["item"], items[rows])) >> np.uint64(33)
+    order[tied] = rows[_order(items[rows], luck, np.cumsum(~follows[tied]))]
+    return log.iloc[order]
+
+
+def _hashes(ids: pd.Index, rows: Ints) -> Ints:
+    places, distinct = pd.factorize(rows)
+    return np.array([zlib.crc32(id.encode()) for id in ids.take(distinct).tolist()], np.uint32)[places]
 
 
 def _order(*keys: Any) -> Ints:
@@ -169,7 +187,8 @@ def _each_pair_once(log: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     return log.loc[~earlier]
 
 
-def _liking(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> Floats | float:
+def _liking(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> tuple[Floats | float, bool]:
+    """Each row's liking, and whether it came from counts."""
     if "rating" in log:
         lowest, highest = log["rating"].min(), log["rating"].max()
         low, high = scale or (lowest, highest)
@@ -181,10 +200,10 @@ def _liking(log: pd.DataFrame, scale: Sequence[float] | None, tally: Tally) -> F
         if low < high:
             unrated = f"; {missing:,} interactions have none" if (missing := log["rating"].isna().sum()) else ""
             tally.notes.append(f"Ratings are read on a scale from {low:g} to {high:g}{unrated}.")
-            return ((log["rating"] - low) / (high - low)).to_numpy()
+            return ((log["rating"] - low) / (high - low)).to_numpy(), False
         tally.notes.append(f"Every rating is {low:g}, so the interactions are read as unrated.")
     if "count" in log and log["count"].nunique() > 1:
         tally.notes.append("Counts are ranked within each user, from neutral to best liked.")
         # To play something at all is no sign of dislike, so counts fill only the upper half of the scale.
-        return 0.5 + 0.5 * log.groupby("user")["count"].rank(pct=True).to_numpy()
-    return np.nan
+        return 0.5 + 0.5 * log.groupby("user")["count"].rank(pct=True).to_numpy(), True
+    return np.nan, False

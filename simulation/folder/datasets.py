@@ -28,6 +28,7 @@ def write_dataset(dataset: Dataset, folder: Path) -> None:
         if dataset.tastes is not None:
             np.save(draft / "tastes.npy", dataset.tastes)
         about = {"noun": dataset.noun, "timed": dataset.timed, "notes": dataset.notes, "extras": list(dataset.extras)}
+        about["liking_from_counts"] = dataset.liking_from_counts
         (draft / "about.json").write_text(json.dumps(about))
 
 
@@ -50,4 +51,5 @@ def read_dataset(folder: Path) -> Dataset:
         tuple(about["notes"]),
         np.load(folder / "vectors.npy"),
         np.load(folder / "tastes.npy", mmap_mode="r") if (folder / "tastes.npy").exists() else None,
+        about["liking_from_counts"],
     )
