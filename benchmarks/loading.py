@@ -41,7 +41,7 @@ def with_recdrift(file):
 
 
 def with_pandas(file):
-    """The least that gives the same history: text ids, each pair's latest row, by user and time."""
+    """The least that gives the same history, ties aside: text ids, each pair's latest row, by user and time."""
     log = pd.read_csv(file, dtype={"user_id": str, "item_id": str})
     log = log.assign(**{name: pd.factorize(log[name], sort=True)[0] for name in ("user_id", "item_id")})
     log = log.sort_values(["user_id", "timestamp", "item_id"]).drop_duplicates(["user_id", "item_id"], keep="last")

@@ -311,4 +311,21 @@ def test_a_history_holds_each_pairs_latest_rating_in_order(log):
     latest = {(user, item): (time, rating) for user, item, rating, time in sorted(log, key=lambda row: row[3])}
     expected = sorted((user, time, item, rating / 4) for (user, item), (time, rating) in latest.items())
     dataset = assemble(pd.DataFrame(log, columns=["user", "item", "rating", "time"]), scale=(0, 4))
-    assert rows(dataset) == [(user, item, liking) for user, _, item, liking in expected]
+    assert sorted(rows(dataset)) == sorted((user, item, liking) for user, _, item, liking in expected)
+    assert [(user, latest[user, item][0]) for user, item, _ in rows(dataset)] == [row[:2] for row in expected]
+
+
+@pytest.mark.parametrize("column", ["time", "count"])
+def test_ties_favour_no_item_and_depend_on_the_ids_alone(column):
+    log = pd.DataFrame([(str(u), str(i), 1 + (i > 0)) for u in range(800) for i in range(5)])
+    log = log.set_axis(["user", "item", column], axis=1)
+    order = np.reshape([item for _, item, _ in rows(assemble(log))], (800, 5))
+    assert set(order[:, 0]) == {"0"} and all(160 < (order[:, -1] == item).sum() < 240 for item in "1234")
+    assert rows(assemble(log.sample(frac=1, random_state=0))) == rows(assemble(log))
+    alone = assemble(log.query("user == '7' and item != '0'"))
+    assert [item for _, item, _ in rows(alone)] == order[7, 1:].tolist()
+    assert ["".join(row) for row in order[:3]] == [
+        "01243",
+        "04213",
+        "04321",
+    ]  # the same with any version of any library

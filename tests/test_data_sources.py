@@ -236,6 +236,6 @@ def test_both_layouts_of_movielens_100k_give_the_same_interactions(real_data):
     original, recbole = read(real_data / "ml-100k"), read(real_data / "ml-100k-recbole")
     assert original.history.equals(recbole.history) and original.users.equals(recbole.users)
     assert original.items[["item", "categories"]].equals(recbole.items[["item", "categories"]])
-    raw = np.loadtxt(real_data / "ml-100k/u.data", int)
-    raw = raw[np.lexsort((raw[:, 1], raw[:, 3], raw[:, 0]))]
-    assert np.array_equal(original.history.to_numpy() * [1, 1, 4] + 1, raw[:, :3])
+    raw = pd.read_table(real_data / "ml-100k/u.data", names=["user", "item", "liking", "time"])
+    timed = (original.history * [1, 1, 4] + 1).astype(int).merge(raw)
+    assert len(timed) == len(raw) and timed.set_index(["user", "time"]).index.is_monotonic_increasing
