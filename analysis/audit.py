@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import bdtr, bdtrc, ndtr
 
 from ..simulation.audit import CONDITIONS
 from .base import Analysis
-from .intervals import across_cases, judged, paired
+from .cases import case_ids
+from .intervals import across_cases, holm, judged, paired
 from .logit import conditional_logit
 from .measures import ALL, Meaning, Values
 from .report.section import Section
@@ -44,7 +45,7 @@ class _Cases:
         self.world, self.slate = world, world.settings["protocol"]["slate"]
         table = world.table("cases")
         self._tables: dict[str, Any] = {name: table.loc[table["condition"] == name] for name in CONDITIONS}
-        self.users = world.dataset.users["user"].to_numpy()[self._tables["titles"]["user"].to_numpy()[:: self.slate]]
+        self.users = case_ids(world)[self._tables["titles"]["user"].to_numpy()[:: self.slate]]
 
     def column(self, name: str, condition: str = "titles") -> np.ndarray:
         return self._tables[condition][name].to_numpy(float, na_value=np.nan).reshape(-1, self.slate)
@@ -143,12 +144,17 @@ class AuditAnalysis(Analysis):
     def _slate(self, arm: str) -> int:
         return self.run.manifest.arms[arm].settings["protocol"]["slate"]
 
+    def _picks(self, arm: str) -> np.ndarray:
+        """How often each slot was picked. Each seed shuffles anew, so a user counts under every one."""
+        picked = [cases.column("picked") for world, cases in self._cases.items() if world.arm == arm]
+        return np.nansum(np.concatenate(picked), axis=0).astype(int)
+
     def findings(self) -> list[str]:
         lines = []
         for arm, rows in self._rows.items():
             said = ["Too few decisions were answered to measure anything."]
             if rows.get("hit_rate", {}).get("seeds", 0) > 1:
-                said = [_skill(rows, self._slate(arm)), _position(rows, self._slate(arm)), _counts(rows), _titles(rows)]
+                said = [_skill(rows, self._slate(arm)), _position(rows, self._picks(arm)), _counts(rows), _titles(rows)]
             lines += [f"{arm}: " * (len(self.run.arms) > 1) + line for line in said if line]
         return lines
 
@@ -197,17 +203,18 @@ def _skill(rows: dict[str, Any], slate: int) -> str:
     return f"Above chance, and {'better than both baselines' if better else 'not clearly below a baseline'}. {facts}"
 
 
-def _position(rows: dict[str, Any], slate: int) -> str:
-    """The favourite is chosen after the fact, so the verdict is a test of all slots at once."""
-    from scipy.stats import chisquare
-
-    shares = [rows[str(slot)] for slot in range(1, slate + 1)]
+def _position(rows: dict[str, Any], picks: np.ndarray) -> str:
+    """The favourite is chosen after the fact, so each slot's exact binomial test is adjusted for them all."""
+    fair, total = 1 / len(picks), picks.sum()
+    p = holm(2 * np.minimum(bdtr(picks, total, fair), bdtrc(picks - 1, total, fair)))
+    shares = [rows[str(slot + 1)] for slot in range(len(picks))]
+    clear = [shares[slot] for slot in np.argsort(p, kind="stable") if p[slot] < 0.05 and _side(shares[slot], fair)]
     best = max(shares, key=lambda row: row["mean"])
-    clear = chisquare([row["mean"] * row["seeds"] for row in shares]).pvalue < 0.05
-    return (
-        f"{'Its picks depend on position' if clear else 'No clear pull to a slot'}: the favourite, slot "
-        f"{best['group']}, takes {with_interval(best)} of picks, where {number(1 / slate)} is fair."
-    )
+    facts = f"the favourite, slot {best['group']}, takes {with_interval(best)} of picks"
+    if clear and not any(row is best for row in clear):
+        facts += f", and slot {clear[0]['group']} takes {with_interval(clear[0])}"
+    verdict = "Its picks depend on position" if clear else f"No clear pull to a slot, allowing for all {len(picks)}"
+    return f"{verdict}: {facts}, where {number(fair)} is fair."
 
 
 def _counts(rows: dict[str, Any]) -> str:

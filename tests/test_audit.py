@@ -2,9 +2,12 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from checks import assert_same_tables, recdrift
 from loopback import Fault, at_random, by_slot
+from recdrift.analysis.audit import _position
+from recdrift.analysis.intervals import across_cases
 from recdrift.environments.data import DataSource
 from recdrift.environments.errors import InputError, RunStopped
 from recdrift.scenarios import estimate, load, replay, run
@@ -144,6 +147,52 @@ def test_arms_are_compared_user_by_user(audit):
     found = audit({"arms": arms, "protocol.users": 60, "seeds": 2, "data.seed": 0})
     hits = found.verdicts.query("metric == 'hit_rate'").set_index("arm")
     assert hits["clear"].to_dict() == {"same": False, "blind": True} and hits["seeds"].max() <= 60
+
+
+def test_a_slot_bias_that_takes_several_seeds_to_show_is_found(audit):
+    weak = {"taste": 0.0, "appeal": 0.0, "position": 0.3}
+    for data in ({}, {"data.seed": 0}):
+        found = audit(data | {"seeds": 10, "protocol.users": 60, "mind": weak}, f"audit-{len(data)}")
+        assert found.findings[1].startswith("Its picks depend on position: the favourite, slot 1")
+
+
+def test_conformity_rests_on_every_seed_of_the_demo(audit):
+    one, four = (estimates(audit({"seeds": n, "protocol.users": 60}, f"seeds-{n}")).loc["conformity"] for n in (1, 4))
+    assert four["high"] - four["low"] < 0.7 * (one["high"] - one["low"])
+
+
+@pytest.mark.parametrize(
+    ("picks", "verdict"),
+    [
+        ([8, 4, 4, 4, 0], "No clear pull to a slot"),
+        ([250, 250, 250, 250, 150], "Its picks depend on position: the favourite, slot 1, takes 0.217"),
+    ],
+)
+def test_a_position_verdict_is_borne_out_by_an_interval_that_it_states(picks, verdict):
+    chosen = np.repeat(range(5), picks)
+    shares = pd.DataFrame({str(slot + 1): 1.0 * (chosen == slot) for slot in range(5)})
+    scores = (
+        shares.rename_axis("case").reset_index().melt("case", var_name="group").assign(arm="a", round=1, metric="m")
+    )
+    said = _position({row["group"]: row for row in across_cases(scores).to_dict("records")}, np.array(picks))
+    assert said.startswith(verdict) and ("slot 5 takes 0.130" in said) == ("depend" in verdict)
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [
+        {"kind": "audit", "users": 20},
+        {"kind": "afl", "iterations": 1, "candidates": 5, "simulated": 0},
+        {"kind": "agentcf", "sweeps": 1, "draws": 1},
+        {"kind": "interecagent", "evaluation": "retrieval", "system": "popularity"},
+    ],
+    ids=lambda protocol: protocol["kind"],
+)
+def test_each_seed_of_the_demo_has_other_people_under_the_same_ids(study, serve, protocol):
+    changes = {"protocol": protocol, "seeds": 2, "data.users": 20}
+    changes |= {"mind": serve().mind()} if protocol["kind"] == "interecagent" else {}
+    apart, same = (study(changes | data).analysis.levels["seeds"].max() for data in ({}, {"data.seed": 0}))
+    assert same <= 20 < apart
 
 
 def test_too_few_users_are_refused(audit):

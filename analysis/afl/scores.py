@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...simulation.afl.config import TEST_ITEMS
+from ..cases import case_ids
 from ..measures import ALL, Meaning
 from ..run import WorldTables
 
@@ -51,8 +52,7 @@ def scores(world: WorldTables, last: int) -> pd.DataFrame:
     series = [*_recommendation(world, last), *_simulation(world, last)]
     parts = {(metric, round, group): values.astype(float) for metric, round, group, values in series}
     table = pd.concat(parts, names=["metric", "round", "group", "case"]).dropna().rename("value").reset_index()
-    # By id: under another seed, the same row of a sample may be another user.
-    return table.assign(case=world.dataset.users["user"].to_numpy()[table["case"].to_numpy(int)])
+    return table.assign(case=case_ids(world)[table["case"].to_numpy(int)])
 
 
 def _recommendation(world: WorldTables, last: int) -> Iterator[Scores]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..base import Analysis
+from ..cases import case_ids
 from ..intervals import across_units, judged, paired
 from ..measures import ALL, Values
 from ..propagation.trace import is_twin
@@ -57,7 +58,7 @@ class AgentCFAnalysis(Analysis):
     def _scores_of(self, world: WorldTables) -> Any:
         if world not in self._by_world:
             table = scores(world)
-            case = world.dataset.users["user"].to_numpy()[table["user"]]
+            case = case_ids(world)[table["user"]]
             self._by_world[world] = table.assign(arm=world.arm, seed=world.seed, case=case).drop(columns="user")
         return self._by_world[world]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...simulation.interecagent.config import InteRecAgentConfig
+from ..cases import case_ids
 from ..measures import Meaning
 from ..run import WorldTables
 
@@ -50,7 +51,7 @@ def scores(world: WorldTables) -> pd.DataFrame:
         conduct = (turns["calls"], turns["attempts"] > 1, turns["error"] != "", turns["unknown"] != "")
         columns |= {(name, "all"): part.groupby("user").mean() for name, part in zip(CONDUCT, conduct, strict=False)}
     columns["dropped_share", "all"] = ~counted
-    ids = world.dataset.users["user"].to_numpy()
+    ids = case_ids(world)
     return pd.concat(
         pd.DataFrame({"case": ids[values.index], "metric": name, "group": group, "value": values.to_numpy(float)})
         for (name, group), values in columns.items()
