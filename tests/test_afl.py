@@ -16,9 +16,11 @@ from loopback import Fault, at_random, by_slot
 from recdrift.agents.afl.loop import standing
 from recdrift.environments.data import DataSource
 from recdrift.environments.data.afl import CASES, is_afl, read_afl
+from recdrift.environments.draws import Draws
 from recdrift.environments.errors import InputError, RunStopped
 from recdrift.scenarios import estimate, load, replay, run
 from recdrift.simulation import build_world
+from recdrift.simulation.afl.config import FeedbackLoopConfig
 
 SMALL = {"kind": "afl", "iterations": 3, "candidates": 5, "cases": 12, "simulated": 2, "ratios": []}
 CURATED = {"recommender": {"kind": "afl", "candidates": 8}, "data.users": 6, "protocol.rounds": 2}
@@ -124,15 +126,25 @@ def test_no_adviser_is_fitted_to_a_warm_ups_target(scenario):
             assert not any(adviser.known.consumed[case.user, case.target] for case in world.cases)
 
 
-def test_a_validation_simulation_ends_where_the_tests_begins(scenario):
+@pytest.mark.parametrize("seed", range(3))
+def test_validation_is_drawn_from_what_the_test_leaves(scenario, seed):
     whole = DataSource(scenario({"data.users": 100, "data.items": 300}).data).sample(0)
-    for part, start in (("test", -11), ("valid", -22)):
-        with build_world(scenario(afl(split=part, ratios=[1])), dataset=whole) as world:
-            assert len(world.split.held_out) == 2
-            for user, held_out in world.split.held_out.items():
-                items = whole.history_of(user)["item"].tolist()
-                assert world.history_of(user).tolist() == items[:start]
-                assert [world.split.warm_ups[user], *held_out] == items[start:][:11]
+    test, valid = (
+        FeedbackLoopConfig(split=part, cases=60, simulated=25).divide(whole, Draws(seed)) for part in ("test", "valid")
+    )
+    assert len(valid.targets) == 60 and valid.held_out.keys() & test.held_out.keys()
+    for user in range(100):
+        items, left = (data.history_of(user)["item"].tolist() for data in (whole, test.known))
+        if user in test.held_out:
+            assert [*left, test.warm_ups[user], *test.held_out[user]] == items
+        seen = valid.known.history_of(user)["item"].tolist()
+        if user in valid.held_out:
+            assert len(seen) >= 3 and len(valid.held_out[user]) == 10
+            seen += [valid.warm_ups[user], *valid.held_out[user]]
+        elif user in valid.targets:
+            assert len(seen) >= 3
+            seen.append(valid.targets[user])
+        assert seen == left[: len(items) - 1]
 
 
 def test_candidates_and_test_items_are_as_the_paper_defines_them(study):

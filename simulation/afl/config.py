@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
 from ...agents.minds import EmbeddingConfig
-from ...environments.arrays import Ints, rank_in_group
+from ...environments.arrays import Bools, Ints, rank_in_group
 from ...environments.data.afl import CASES
 from ...environments.dataset import Dataset
 from ...environments.draws import Draws
@@ -72,45 +72,48 @@ class FeedbackLoopConfig(ProtocolConfig):
             resolve(name, RANKERS)
         if isinstance(settings.mind, EmbeddingConfig):
             settings.mind.slot_curve(self.candidates)
-        if not len(self._possible_cases(dataset)):
-            raise InputError(
-                f"No user is a case for the afl protocol: that takes {SHORTEST_HISTORY} items of history and a next "
-                f"one, with {self.candidates - 1} more that they never had. Use more data, or fewer candidates."
-            )
-        if self.simulated and self.ratios and not len(self._possible_simulations(dataset)):
-            raise InputError(
-                f"No user can be simulated: that takes {SHORTEST_HISTORY + self._simulation_depth} items of history, "
-                f"with {self.candidates + TEST_ITEMS - 1} more that they never had. Set protocol.simulated to 0."
-            )
+        self._chosen(dataset, Draws(0))
 
     def divide(self, dataset: Dataset, draws: Draws) -> Split:
         """Hide each case's target, and each simulated user's items from the warm-up's on. For one who is both, the
         target is the warm-up's."""
-
-        def some(count: int, users: Ints, purpose: str) -> Ints:
-            return users[draws.sample(count, len(users), purpose)]
-
-        cases = some(self.cases, self._possible_cases(dataset), "afl cases")
-        simulated = some(self.simulated, self._possible_simulations(dataset), "afl simulated")
+        lengths, cases, simulated = self._chosen(dataset, draws)
         published = self._published(dataset)
-        hidden = np.full(len(dataset.users), self._kept_for_test(dataset))
-        hidden[cases] += not published
-        hidden[simulated] = self._simulation_depth
-        ends = np.diff(dataset.consumed.indptr) - hidden
+        hidden = np.zeros_like(lengths)
+        hidden[cases] = not published
+        hidden[simulated] = 1 + HELD_OUT
+        ends = lengths - hidden
         users = dataset.history["user"].to_numpy()
         known = dataset.public.with_history(dataset.history.loc[rank_in_group(users) < ends[users]])
 
         def following(user: int) -> Ints:
-            return dataset.history_of(user)["item"].to_numpy()[ends[user] :]
+            return dataset.history_of(user)["item"].to_numpy()[ends[user] : lengths[user]]
 
         targets = {user: published[user] if published else int(following(user)[0]) for user in cases.tolist()}
         warm_ups = {user: int(following(user)[0]) for user in simulated.tolist()}
-        return Split(known, targets, warm_ups, {user: following(user)[1 : 1 + HELD_OUT] for user in warm_ups})
+        return Split(known, targets, warm_ups, {user: following(user)[1:] for user in warm_ups})
 
-    @property
-    def _simulation_depth(self) -> int:
-        """The items that a simulated user loses: the warm-up's and the held-out; for validation, the test's too."""
-        return (1 + HELD_OUT) * (2 if self.split == "valid" else 1)
+    def _chosen(self, dataset: Dataset, draws: Draws) -> tuple[Ints, Ints, Ints]:
+        """How much of each history this split may use, and its cases and simulated users."""
+        lengths = np.diff(dataset.consumed.indptr)
+        if self.split == "valid":
+            # Anyone's last item may be a test case, unless the data brings its own.
+            for_test = np.full(len(lengths), int(CASES not in dataset.extras))
+            for_test[self._simulated(dataset, lengths, draws)] = 1 + HELD_OUT
+            lengths = np.maximum(0, lengths - for_test)
+        cases, simulated = self._cases(dataset, lengths, draws), self._simulated(dataset, lengths, draws)
+        beside = " beside the test's" * (self.split == "valid")
+        if not len(cases):
+            raise InputError(
+                f"No user is a case for the afl protocol: that takes {SHORTEST_HISTORY} items of history and a next "
+                f"one{beside}, with {self.candidates - 1} more that they never had. Use more data, or fewer candidates."
+            )
+        if self.simulated and self.ratios and not len(simulated):
+            raise InputError(
+                f"No user can be simulated: that takes {SHORTEST_HISTORY + 1 + HELD_OUT} items of history{beside}, "
+                f"with {self.candidates + TEST_ITEMS - 1} more that they never had. Set protocol.simulated to 0."
+            )
+        return lengths, cases, simulated
 
     def _published(self, dataset: Dataset) -> dict[int, int]:
         """The paper's own cases, if they came with the data."""
@@ -118,20 +121,20 @@ class FeedbackLoopConfig(ProtocolConfig):
             return {}
         return dict(cases.loc[cases["split"] == self.split, ["user", "item"]].to_numpy().tolist())
 
-    def _kept_for_test(self, dataset: Dataset) -> int:
-        """Everyone's last item, where that is a test case and these are the validation cases."""
-        return int(self.split == "valid" and CASES not in dataset.extras)
-
-    def _possible_cases(self, dataset: Dataset) -> Ints:
+    def _cases(self, dataset: Dataset, lengths: Ints, draws: Draws) -> Ints:
         if CASES in dataset.extras:
-            users = self._users_with(dataset, SHORTEST_HISTORY, self.candidates)
-            return np.intersect1d(users, np.array(list(self._published(dataset)), int))
-        return self._users_with(dataset, SHORTEST_HISTORY + 1 + self._kept_for_test(dataset), self.candidates - 1)
+            users = _users_with(dataset, lengths >= SHORTEST_HISTORY, self.candidates)
+            users = np.intersect1d(users, np.array(list(self._published(dataset)), int))
+        else:
+            users = _users_with(dataset, lengths > SHORTEST_HISTORY, self.candidates - 1)
+        return users[draws.sample(self.cases, len(users), "afl cases")]
 
-    def _possible_simulations(self, dataset: Dataset) -> Ints:
-        users = self._users_with(dataset, SHORTEST_HISTORY + self._simulation_depth, self.candidates + TEST_ITEMS - 1)
-        return np.setdiff1d(users, dataset.extras[CASES]["user"]) if CASES in dataset.extras else users
+    def _simulated(self, dataset: Dataset, lengths: Ints, draws: Draws) -> Ints:
+        users = _users_with(dataset, lengths > SHORTEST_HISTORY + HELD_OUT, self.candidates + TEST_ITEMS - 1)
+        users = np.setdiff1d(users, dataset.extras[CASES]["user"]) if CASES in dataset.extras else users
+        return users[draws.sample(self.simulated, len(users), "afl simulated")]
 
-    def _users_with(self, dataset: Dataset, history: int, unseen: int) -> Ints:
-        lengths = np.diff(dataset.consumed.indptr)
-        return np.flatnonzero((lengths >= history) & (len(dataset.items) - lengths >= unseen))
+
+def _users_with(dataset: Dataset, history: Bools, unseen: int) -> Ints:
+    """Those with enough history who never had so many items."""
+    return np.flatnonzero(history & (len(dataset.items) - np.diff(dataset.consumed.indptr) >= unseen))
