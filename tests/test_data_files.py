@@ -272,6 +272,13 @@ def test_a_catalogue_without_a_log_gets_made_up_users():
     assert file.users["user"].tolist()[-3:] == ["u9", "u10", "u11"] and file.categories == [["x", "y"]] * 2
 
 
+def test_an_items_tags_follow_its_category():
+    saved('item,title,tags,category\na,A,"tea,food",food\nb,B,rail,\nc,C,,home\n', "items.csv")
+    assert read("items.csv").categories == [["food", "tea"], ["rail"], ["home"]]
+    assert read("items.csv", columns={"categories": "category"}).categories == [["food"], [], ["home"]]
+    assert ["travel", "trains", "ferries", "tickets"] in read("demo-agents").categories
+
+
 def test_dataframes_are_saved_under_their_content(monkeypatch, tmp_path):
     monkeypatch.setenv("RECDRIFT_CACHE", str(tmp_path / "cache"))
     assert as_source("demo") == "demo" and as_source(Path("a/b")) == str(Path("a/b"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
@@ -32,11 +32,13 @@ class Kind:
 
     usual: Mapping[str, tuple[str, ...]]
     needed: tuple[str, ...]
+    joined: tuple[str, ...] = ()
+    """Names that fill their role together, where a table has them all."""
 
     def preferring(self, names: Mapping[str, str]) -> "Kind":
         """With these names for their roles before the usual ones."""
         first = {role: (plain(name), *self.usual[role]) for role, name in names.items() if role in self.usual}
-        return Kind({**self.usual, **first}, self.needed)
+        return replace(self, usual={**self.usual, **first})
 
 
 INTERACTIONS = Kind(
@@ -59,6 +61,7 @@ ITEMS = Kind(
         "description": ("description", "overview", "summary", "synopsis", "plot", "abstract", "text"),
     },
     ("item",),
+    joined=("category", "tags"),  # not in a log, whose tags are a review's
 )
 USERS = Kind({"user": (*_USER, "id"), "profile": ("profile", "persona", "bio"), "activity": ("activity",)}, ("user",))
 FRIENDSHIPS = Kind(
@@ -102,7 +105,8 @@ class Columns(Config):
             if role not in found and (role not in given or role in kind.needed):
                 places = (names.index(name) for name in usual if name in names)
                 free = [place for place in places if place not in taken or role == "title"]
-                found |= {role: free[:1]} if free else {}
+                joined = tuple(names[place] for place in free) == kind.joined
+                found |= {role: free if joined else free[:1]} if free else {}
         return found
 
     def named(self, role: str) -> list[str]:

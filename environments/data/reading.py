@@ -171,6 +171,8 @@ class Reader:
         column, *_ = columns = [Column(table, place, self.reading) for place in table.roles[role]]
         if isinstance(getattr(self.columns, role, None), list):
             return _flagged(columns) if role == "categories" else _described(columns)
+        if len(columns) > 1:
+            return _joined(columns)
         if role in ("rating", "count", "activity"):
             numbers = column.numbers(large=role == "count")
             if role == "count":
@@ -222,6 +224,13 @@ def _flagged(columns: list[Column]) -> pd.Series:
     """The names of the columns that are set, joined by `|`."""
     flags = pd.DataFrame({column.name: column.numbers() > 0 for column in columns})
     return pd.Series(["|".join(flags.columns[row]) for row in flags.to_numpy()], flags.index)
+
+
+def _joined(columns: list[Column]) -> pd.Series:
+    """The categories of all the columns, each once."""
+    parts = pd.concat([column.categories() for column in columns], axis=1)
+    names = (filter(None, "|".join(row).split("|")) for row in parts.to_numpy())
+    return pd.Series(["|".join(dict.fromkeys(row)) for row in names], parts.index)
 
 
 def _described(columns: list[Column]) -> pd.Series:
