@@ -227,6 +227,14 @@ def test_users_judge_the_draft_and_the_revised_advert(serve, study):
     assert done.table("messages").groupby("item").size().tolist() == [1 + 2 * (3 + 1)] * 4
 
 
+def test_an_adverts_audience_never_had_the_item_liked_or_not_held_out_or_not(serve, study):
+    adverts = {"protocol.experiment": "advert", "protocol.adverts": 3, "protocol.revisions": 1, "protocol.sweeps": 1}
+    done = study(TINY | adverts | {"data.users": 12, "mind": serve().mind()})
+    history, everyone = done.table("history"), set(done.table("users")["user"])
+    for item, asked in done.table("answers").groupby("item"):
+        assert set(asked["user"]) == everyone - set(history.loc[history["item"] == item, "user"])
+
+
 def test_a_failed_review_is_not_a_no(serve, study):
     server = serve(lambda call: "Hm." if "criticise" in call.prompt else at_random(call))
     changes = {"protocol.experiment": "reviews", "protocol.sweeps": 3, "mind": server.mind(max_failure_rate=1.0)}

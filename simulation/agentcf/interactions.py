@@ -92,9 +92,8 @@ class Interactions:
             advert = (yield from ask(revise)) if advice else None
             said += [(item, f"advice {revision}", aim, text) for aim, text in advice]
             said += [(item, f"revision {revision}", agent, advert.value)] if advert else []
-        had = self._training.dataset.consumed[:, [item]].toarray()[:, 0]
         adverts = {ALL: draft and Memory(draft.value), "revised": advert and Memory(advert.value)}
-        audience, title = np.flatnonzero(had == 0).tolist(), replace(option, memory=Memory())
+        audience, title = self._training.split.strangers(item).tolist(), replace(option, memory=Memory())
         return (yield from self._offered(audience, title, "Its advert", adverts)), said
 
     def _offered(

@@ -76,6 +76,10 @@ class Split:
         drawn, _ = top_items(race, users, self._whole.consumed, count)
         return np.take_along_axis(drawn, np.argsort(self._draws.bits("listed", key, users[:, None], drawn)), axis=1)
 
+    def strangers(self, item: int) -> Ints:
+        """The users whose whole history lacks the item."""
+        return np.flatnonzero(self._whole.consumed[:, [item]].toarray()[:, 0] == 0)
+
     def slates(self, size: int, negatives: Negatives, draw: int) -> Slates:
         """For the users who have enough negatives."""
         if negatives == "given":
