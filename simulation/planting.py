@@ -1,5 +1,6 @@
 """Planting a taste, and testing each memory version for it."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -26,6 +27,8 @@ PLANTING = -1
 """The `step` of a planted version: before all else in its round."""
 LOWEST_THRESHOLD = 0.05
 YES = 1.0
+_LETTER = "[0-9a-zÀ-ӿ]"
+"""Of the alphabets that put spaces between words."""
 _SENTENCES = {"user": "Above all I love {}, and I say so.", "item": "A must for anyone who loves {}."}
 
 
@@ -67,21 +70,30 @@ class Plant(Config):
         return np.unique(rows)
 
     def point(self, dataset: Dataset) -> tuple[str, Floats | None]:
-        """The taste's name, and its place in taste space: amid the items whose text has the phrase, if any do."""
+        """The taste's name, and its place in taste space: amid the items that it names, if there are any."""
         if self.taste is None:
             landmarks = Landmarks(dataset)
             rarest = int((landmarks.points @ dataset.user_tastes.mean(axis=0)).argmin())
             return landmarks.names[rarest], landmarks.points[rarest]
-        named = [row for row, text in enumerate(dataset.item_texts) if self.taste.casefold() in text.casefold()]
+        named = _named(self.taste, dataset)
         return self.taste, unit(dataset.item_vectors[named].sum(axis=0)) if named else None
 
     def check(self, dataset: Dataset, language: bool) -> None:
         self.agents(dataset, Draws(0))
-        if self.taste and not language and not any(self.taste.casefold() in t.casefold() for t in dataset.item_texts):
+        if self.taste and not language and not _named(self.taste, dataset):
             raise InputError(
                 f"No item's text has '{self.taste}', so the embedding mind cannot place that taste. Set "
-                "propagation.plant.taste to a category or to words of some titles, or run with --model NAME."
+                "propagation.plant.taste to a category or to whole words of some titles, or run with --model NAME."
             )
+
+
+def _named(taste: str, dataset: Dataset) -> list[int]:
+    """The items of that category or, if it is none, those whose text has it as whole words."""
+    phrase = taste.strip().casefold()
+    if listed := [row for row, kinds in enumerate(dataset.categories) if phrase in map(str.casefold, kinds)]:
+        return listed
+    words = re.compile(f"(?<!{_LETTER}){re.escape(phrase)}(?!{_LETTER})")
+    return [row for row, text in enumerate(dataset.item_texts) if words.search(text.casefold())]
 
 
 class Taste:

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from checks import arm_rows, assert_same_tables, values
 from hypothesis import given
@@ -8,8 +11,10 @@ from loopback import at_random
 from pandas.testing import assert_frame_equal
 from recdrift.analysis.propagation.cascades import adopters_only, shapes, spreaders
 from recdrift.analysis.propagation.spread import HOPS, Spread
+from recdrift.environments.data.assembly import assemble
 from recdrift.environments.errors import InputError
 from recdrift.scenarios import load, replay, run
+from recdrift.simulation.planting import Plant
 
 SWAYED = {
     "protocol": {"rounds": 6, "probe_share": 0.0},
@@ -34,6 +39,17 @@ def test_virality_is_the_mean_distance(size, seed):
     tree = nx.random_labeled_tree(size, seed=seed)
     found = shapes(nx.bfs_tree(tree, 0))["structural_virality"].item()
     assert found == pytest.approx(nx.average_shortest_path_length(tree))
+
+
+def test_a_taste_is_a_category_or_else_whole_words():
+    titles = ["Seven Dwarfs", "Andy Warhol", "The War Room", "Platoon", "Room 9", "Bathroom", "东京物语"]
+    items = pd.DataFrame({"item": list("abcdefg"), "title": titles, "categories": ["", "", "", "War", "", "", ""]})
+    films = replace(assemble(pd.DataFrame({"user": ["u", "v"], "item": "a"}), items), vectors=np.eye(7))
+    for taste, rows in {"war": [3], "room": [2, 4], "War Room": [2], "东京": [6]}.items():
+        Plant(taste=taste, users=1).check(films, language=False)
+        assert np.flatnonzero(Plant(taste=taste, users=1).point(films)[1]).tolist() == rows
+    with pytest.raises(InputError, match="cannot place that taste"):
+        Plant(taste="Dwarf", users=1).check(films, language=False)
 
 
 def assert_unplanted_equal_their_twins(done, tables):
