@@ -11,6 +11,15 @@ _BRACKETS = re.compile(r"\([^()]*\)")
 _ARTICLE_LAST = re.compile(r"^(.*), (the|an?|l[ae']|les|il|el|der|die|das)\s*$", re.IGNORECASE)
 _UNSPOKEN = re.compile(r"[\u0300-\u036f'\u2019]")
 _WORD = re.compile(r"[^\s!-*,-/:-@\[-`{-~\u2010-\u2027\u3001\u3002]+")
+_SUBTITLE = re.compile(r": | [-\u2013\u2014] ")
+_ALIAS = re.compile(r"^(a\.k\.a\.?|aka) ", re.IGNORECASE)
+_COINED = re.compile(r"[a-z]\d+[a-z]")
+_STOCK = re.compile(
+    r"an?|the|of|and|in|on|to|for|from|with|\d+|[ivx]+|one|two|three|part|vol|volume|episode|chapter|book|season|disc"
+    r"|movie|film|motion|picture|tv|series|musical|novel|story|love|true|original|soundtrack|recording|album|live"
+    r"|greatest|hits|very|best|bonus|tracks?|directors|cut|edition|version|special|deluxe|limited|expanded|remastered"
+)
+"""Words with which a subtitle or a bracket says what kind of thing an item is, and not which."""
 
 
 def year_of(title: str) -> int | None:
@@ -37,6 +46,18 @@ def _names(title: str) -> list[str]:
     return [name for name in (whole, main) if name]
 
 
+def _further_names(title: str) -> set[str]:
+    """Subtitles and bracketed titles, but for those that anyone might say, as `Impossible` or `The Motion Picture`."""
+    undated = _YEAR.sub("", title)
+    parts = _SUBTITLE.split(_BRACKETS.sub("", undated))[1:]
+    parts += [_ALIAS.sub("", bracket[1:-1]) for bracket in _BRACKETS.findall(undated)]
+    return {name for name in map(_name, parts) if _COINED.search(name) or _telling(name.split())}
+
+
+def _telling(words: list[str]) -> bool:
+    return sum(not _STOCK.fullmatch(word) for word in words) > 1
+
+
 class TitleIndex:
     def __init__(self, titles: Sequence[str], items: Iterable[int]) -> None:
         self._titles = titles
@@ -57,11 +78,12 @@ class TitleIndex:
 
 
 def gives_away(text: str, title: str, others: Sequence[str] = ()) -> bool:
-    """Whether a text names a title or its part before a colon, other than inside one of `others`.
+    """Whether a text names a title, its part before a colon or a further name of it, other than inside one of `others`.
 
     A name of several words counts when slightly misspelt too.
     """
     names = {*_names(title), *_names(title.partition(": ")[0])}
+    names |= _further_names(title).difference(*({*_names(known), *_further_names(known)} for known in others))
     said = f" {plain(text)} "
     for other in (name for known in others for name in _names(known)):
         if any(f" {name} " in f" {other} " for name in names) and other not in names:

@@ -93,6 +93,18 @@ def test_every_title_finds_itself(titles):
         ("the first Moon Patrol film", "Moon Patrol: The Return (1980)", True),
         ("I want a good one for the theatre", "Heat (1995)", False),
         ("I enjoyed Harbour Lights", "Harbour, The (1990)", False),
+        ("I want The Wrath of Khan", "Star Trek: The Wrath of Khan (1982)", True),
+        ("Judgement Day, please", "Terminator 2: Judgment Day (1991)", True),
+        ("the phantom menace", "Star Wars: Episode I - The Phantom Menace (1999)", True),
+        ("I want Se7en", "Seven (Se7en) (1995)", True),
+        ("Is it La Haine?", "Hate (Haine, La) (1995)", True),
+        ("maybe Blue Moth", "Night Wings (a.k.a. Blue Moth) (1961)", True),
+        ("about the return of a hero", "Moon Patrol: The Return (1980)", False),
+        ("an impossible heist", "Mission: Impossible (1996)", False),
+        ("the motion picture that I want", "Star Trek: The Motion Picture (1979)", False),
+        ("it is a love story", "Enemies: A Love Story (1989)", False),
+        ("a deluxe edition, live and in 3D", "Low Tide (Deluxe Edition) (Live) (3D)", False),
+        ("I enjoyed Harbour Lights", "Ferry Tales: Harbour Lights (1960)", False),
     ],
 )
 def test_a_leak_is_a_whole_name(text, title, leaks):
