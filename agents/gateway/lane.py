@@ -28,15 +28,16 @@ class Limits:
     """Shared by all arms and roles that call one model at one place; the lowest of their limits hold."""
 
     def __init__(self, configs: Sequence[ModelConfig]) -> None:
-        self._slots = asyncio.Semaphore(min(1 if config.is_local else config.concurrency for config in configs))
-        self._queue = asyncio.Lock()
+        slots = min(1 if config.is_local else config.concurrency for config in configs)
+        # Several may wait at the front, so that slots freed together are filled together: that is far cheaper.
+        self._slots, self._front = asyncio.Semaphore(slots), asyncio.Semaphore(max(1, slots // 2))
         self.requests = _limiter(min(filter(None, (config.requests_per_minute for config in configs)), default=None))
         self.tokens = _limiter(min(filter(None, (config.tokens_per_minute for config in configs)), default=None))
 
     @asynccontextmanager
     async def turn(self, urgent: bool) -> AsyncIterator[None]:
-        """Hold one of the concurrent slots. Urgent requests skip the queue for them."""
-        async with nullcontext() if urgent else self._queue:
+        """Hold one of the concurrent slots. Urgent requests go straight to the front of the queue."""
+        async with nullcontext() if urgent else self._front:
             await self._slots.acquire()
         try:
             yield

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,12 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 def quote(text: Any) -> str:
     """Someone's words as one JSON string, which can neither end the quotation nor open a chat turn."""
-    return _LINE_BREAKS.sub(" ", _ENCODER.encode(str(text))).replace("<|", "< |")
+    return _quoted(str(text))
+
+
+@lru_cache(maxsize=4096)  # many users read the same titles and item memories
+def _quoted(text: str) -> str:
+    return _LINE_BREAKS.sub(" ", _ENCODER.encode(text)).replace("<|", "< |")
 
 
 @cache
@@ -28,7 +33,9 @@ def _compiled(source: str, shipped: bool) -> Template:
     kind = Environment if shipped else ImmutableSandboxedEnvironment  # a sandbox is several times slower
     environment = kind(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["quote"] = quote
-    return environment.from_string(source)
+    template = environment.from_string(source)
+    template.globals = dict(template.globals)  # copied for each prompt, which is slow for Jinja's ChainMap
+    return template
 
 
 def _template(path: Path) -> Template:
