@@ -71,15 +71,18 @@ def judged(rows: Any) -> pd.DataFrame:
     return rows.assign(p=adjusted, clear=adjusted < 0.05).reset_index(drop=True)
 
 
-def bootstrap(values: Any, seed: int = 0, draws: int = 2000) -> tuple[float, float]:
-    """A 95% percentile interval for the mean of independent cases, such as the users of a fixed test set."""
+def bootstrap(values: Any, seed: int = 0, draws: int = 2000) -> np.ndarray:
+    """The ends of a 95% percentile interval for the mean of independent cases, such as the users of a fixed test
+    set. Given cases by series, those of each series."""
     values = np.asarray(values, float)
-    if len(values) < 2:
-        return np.nan, np.nan
-    generator, batches = np.random.default_rng(seed), blocks(draws, max(1, (1 << 20) // len(values)))
-    means = [values[generator.integers(len(values), size=(b.stop - b.start, len(values)))].mean(1) for b in batches]
-    low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
-    return float(low), float(high)
+    if (size := len(values)) < 2:
+        return np.full((2, *values.shape[1:]), np.nan)
+    generator, means = np.random.default_rng(seed), []
+    for block in blocks(draws, max(1, (1 << 20) // size)):
+        rows = np.arange(block.stop - block.start)[:, None]
+        drawn = rows * size + generator.integers(size, size=(len(rows), size))
+        means.append(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape) @ values / size)
+    return np.quantile(np.concatenate(means), [0.025, 0.975], axis=0)
 
 
 def across_cases(scores: pd.DataFrame) -> pd.DataFrame:
@@ -89,8 +92,12 @@ def across_cases(scores: pd.DataFrame) -> pd.DataFrame:
     Cases that all score alike, as few do on a rare event, give the bootstrap nothing to go on: so no interval.
     """
     cases: Any = scores.dropna(subset="value").groupby([*KEYS, "case"], sort=False)["value"].mean().reset_index()
-    bounds = np.reshape([bootstrap(values) for _, values in cases.groupby(KEYS, sort=False)["value"]], (-1, 2))
-    bounds[bounds[:, 1] - bounds[:, 0] < 1e-12] = np.nan
+    series = [values.to_numpy(float) for _, values in cases.groupby(KEYS, sort=False)["value"]]
+    sizes, bounds = np.array(list(map(len, series))), np.empty((len(series), 2))
+    for size in np.unique(sizes):  # series of one size are resampled together
+        alike = np.flatnonzero(sizes == size)
+        bounds[alike] = bootstrap(np.column_stack([series[place] for place in alike])).T
+    bounds[np.isclose(bounds[:, 0], bounds[:, 1], rtol=1e-12, atol=1e-12)] = np.nan
     return across_seeds(cases).assign(low=bounds[:, 0], high=bounds[:, 1])
 
 

@@ -28,6 +28,7 @@ STYLE: Any = {
     "font.size": 9.5,
     "axes.titlesize": 10.5,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # finding a place for it is slow
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,

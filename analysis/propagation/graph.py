@@ -1,15 +1,19 @@
 """The influence graph, for networkx and for other tools."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import escape, quoteattr
 
 import networkx as nx
+import numpy as np
 
 from ...simulation.folder.atomic import replacing
 from ..run import WorldTables
 
 ENDS = ["source_kind", "source", "target_kind", "target", "channel"]
+_OPENING = '<?xml version="1.0" encoding="utf-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -24,7 +28,7 @@ def influence_graph(world: WorldTables) -> nx.MultiDiGraph:
     rows: Any = world.table("influences", [*ENDS, "round"])
     uses = rows.groupby(ENDS, sort=False)["round"].agg(["size", "min", "max"]).reset_index()
     graph = nx.MultiDiGraph(arm=world.arm, seed=world.seed)
-    for *ends, channel, weight, first, last in uses.itertuples(index=False, name=None):
+    for *ends, channel, weight, first, last in zip(*(uses[name].tolist() for name in uses), strict=True):
         source, target = node(*ends[:2]), node(*ends[2:])
         graph.add_edge(source, target, channel, channel=channel, weight=weight, first_round=first, last_round=last)
     for name, attributes in graph.nodes(data=True):
@@ -32,11 +36,36 @@ def influence_graph(world: WorldTables) -> nx.MultiDiGraph:
     return graph
 
 
-def write_graphml(graph: nx.Graph, file: str | Path) -> None:
-    """Edges get ids of their own, which Gephi needs; characters that XML cannot hold become U+FFFD."""
-    numbered = nx.MultiDiGraph(**graph.graph)
-    numbered.add_nodes_from(graph.nodes(data=True))
-    numbered.add_edges_from((*ends, key, data) for key, (*ends, data) in enumerate(graph.edges(data=True)))
-    text = "\n".join(nx.generate_graphml(numbered, prettyprint=False))
+def write_graphml(graph: nx.DiGraph, file: str | Path) -> None:
+    """Edges get ids of their own, which Gephi needs; characters that XML cannot hold become U+FFFD.
+
+    networkx's own writer would take longer than the run.
+    """
+    keys: dict[tuple[str, str, type], int] = {}
+
+    @lru_cache(maxsize=None, typed=True)
+    def datum(scope: str, name: str, value: Any) -> str:
+        key = keys.setdefault((scope, name, type(value)), len(keys))
+        return f'<data key="d{key}">{str(value).lower() if isinstance(value, bool) else escape(str(value))}</data>'
+
+    def data(scope: str, attributes: dict[str, Any]) -> str:
+        return "".join([datum(scope, *pair) for pair in attributes.items()])
+
+    ids = {name: quoteattr(str(name)) for name in graph}
+    lines = [f'<graph edgedefault="directed">{data("graph", graph.graph)}']
+    lines += (f"<node id={ids[name]}>{data('node', about)}</node>" for name, about in graph.nodes(data=True))
+    lines += (
+        f'<edge id="{place}" source={ids[source]} target={ids[target]}>{data("edge", about)}</edge>'
+        for place, (source, target, about) in enumerate(graph.edges(data=True))
+    )
+    declared = [
+        f'<key id="d{key}" for="{scope}" attr.name={quoteattr(name)} attr.type="{_type(kind)}"/>'
+        for (scope, name, kind), key in keys.items()
+    ]
+    text = "\n".join([_OPENING, *declared, *lines, "</graph></graphml>"])
     with replacing(Path(file)) as draft:
         draft.write_text(_NOT_XML.sub("\ufffd", text), encoding="utf-8")
+
+
+def _type(kind: type) -> str:
+    return {"b": "boolean", "i": "long", "u": "long", "f": "double"}.get(np.dtype(kind).kind, "string")

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TOP_SPREADERS = 5
+MAX_EXPORTED = 500_000
+"""Influences in a graph that the report writes unasked."""
 
 
 class PropagationStudy:
@@ -96,14 +98,16 @@ class PropagationStudy:
         yield Section("Propagation", self._method(), {"adoption": figures.adoption(self)}, [self._by_arm()])
         drawn = [arm for arm in self.arms if self.spread(arm).tree.number_of_edges()]
         drawings: dict[str, Figure] = {"spread": figures.cascades(self, drawn)} if drawn else {}
+        small = [arm for arm in self.arms if len(self.spread(arm).world.arrow("influences", ["round"])) <= MAX_EXPORTED]
+        files = [self._exported(arm) for arm in small]
         notes = [
             "An adopter's parent is its earliest source that carried the taste. "
             + " ".join(
                 f"{meaning.label.capitalize()}: {meaning.text[0].lower()}{meaning.text[1:]}"
                 for meaning in SHAPES.values()
             ),
-            f"The drawing and the top spreaders are those of seed {self.spread(self.arms[0]).world.seed}, and so are "
-            f"the influence graphs in {listed([self._exported(arm) for arm in self.arms])}.",
+            f"The drawing and the top spreaders are those of seed {self.spread(self.arms[0]).world.seed}"
+            + (f", and so are the influence graphs in {listed(files)}." if files else "."),
         ]
         yield Section("Cascades", notes, drawings, [self._shapes(), *[self._spreaders(drawn)] * bool(drawn)])
 

@@ -1,14 +1,14 @@
 """The report's explorer: some agents' memories, slates, picks and influences, round by round."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...simulation.folder.tables import frame
+from ...simulation.folder.tables import as_text, concatenated
 from ..run import Run, WorldTables
 from ..wording import counted
 from .page import render
@@ -59,10 +59,12 @@ def _fitting(world: WorldTables, room: int) -> dict[str, Any]:
 
 def _agents(world: WorldTables) -> Agents:
     starting = _rows(world, "memories", "kind", ["user"], last=0)
-    users = list(dict.fromkeys(starting["agent"][:MAX_USERS])) if len(starting) else []
-    picks, edges = _rows(world, "picks", "user", users), _rows(world, "influences", "target", users)
-    dealt = [picks["item"]] if len(picks) else [edges.query("source_kind == 'item'")["source"]] if len(edges) else []
-    items = [item for column in dealt for item in column.value_counts().index[:MAX_ITEMS]]
+    users = list(dict.fromkeys(row["agent"] for row in starting[:MAX_USERS].to_pylist()))
+    picks = _rows(world, "picks", "user", users).to_pylist()
+    dealt = [row["item"] for row in picks] or [
+        row["source"] for row in _rows(world, "influences", "target", users).to_pylist() if row["source_kind"] == "item"
+    ]
+    items = [item for item, _ in Counter(dealt).most_common(MAX_ITEMS)]
     keys = [*(f"user:{user}" for user in users), *(f"item:{item}" for item in items), "recommender:recommender"]
     agents: Agents = {key: defaultdict(dict) for key in keys}
     ids = [key.partition(":")[2] for key in keys]
@@ -70,22 +72,28 @@ def _agents(world: WorldTables) -> Agents:
     def step(kind: str, agent: str, round: int) -> dict[str, Any]:
         return agents[key][round] if (key := f"{kind}:{agent}") in agents else {}
 
-    for row in _rows(world, "memories", "agent", ids).itertuples():
-        step(row.kind, row.agent, row.round).setdefault("memory", []).append([row.version, str(row.text)[:MAX_TEXT]])
-    for row in _rows(world, "influences", "target", ids).itertuples():
-        source = [f"{row.source_kind}:{row.source}", row.source_version, row.channel]
-        step(row.target_kind, row.target, row.round).setdefault("from", []).append(source)
+    memories = _rows(world, "memories", "agent", ids)
+    for kind, agent, round, version, text in _cells(memories, "kind agent round version text"):
+        step(kind, agent, round).setdefault("memory", []).append([version, str(text)[:MAX_TEXT]])
+    edges, ends = _rows(world, "influences", "target", ids), "source_kind source source_version target_kind target"
+    for by, source, version, kind, target, round, channel in _cells(edges, f"{ends} round channel"):
+        step(kind, target, round).setdefault("from", []).append([f"{by}:{source}", version, channel])
     shown = _rows(world, "impressions", "user", users)
-    for row in shown.loc[~shown["probe"]].astype({"picked": float}).itertuples() if len(shown) else ():
-        visit = step("user", row.user, row.round)
-        visit.setdefault("shown", []).append(row.item)
-        visit |= {"picked": row.item} if row.picked == 1 else {} if row.picked == 0 else {"failed": True}
-    for row in picks.fillna({"note": ""}).itertuples():
-        step("user", row.user, row.round)["review"] = [row.rating, row.note[:MAX_TEXT]]
+    for user, round, item, picked, probe in _cells(shown, "user round item picked probe"):
+        if not probe:
+            visit = step("user", user, round)
+            visit.setdefault("shown", []).append(item)
+            visit |= {"failed": True} if picked is None else {"picked": item} if picked else {}
+    for row in picks:
+        step("user", row["user"], row["round"])["review"] = [row["rating"], (row["note"] or "")[:MAX_TEXT]]
     return {key: steps for key, steps in agents.items() if steps}
 
 
-def _rows(world: WorldTables, table: str, column: str, among: list[str], last: int = MAX_ROUNDS) -> Any:
+def _rows(world: WorldTables, table: str, column: str, among: list[str], last: int = MAX_ROUNDS) -> pa.Table:
     wanted = pc.field(column).isin(pa.array(among, pa.string())) & (pc.field("round") <= last)
     pieces = [piece.filter(wanted) for piece in world.folder.pieces(table, last=last) if column in piece.column_names]
-    return frame(pa.concat_tables(pieces, promote_options="permissive") if pieces else pa.table({}))
+    return as_text(concatenated(pieces)) if pieces else pa.table({})
+
+
+def _cells(table: pa.Table, columns: str) -> Iterator[tuple[Any, ...]]:
+    return zip(*(table[name].to_pylist() for name in columns.split() if len(table)), strict=True)

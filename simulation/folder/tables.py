@@ -79,12 +79,18 @@ def rows_of(column: pa.ChunkedArray, ids: pa.Array) -> np.ndarray:
     return np.concatenate([np.zeros(0, np.int32), *parts])
 
 
+def as_text(table: pa.Table) -> pa.Table:
+    """Without dictionaries."""
+    for place, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type):
+            table = table.set_column(place, field.name, table[place].cast(pa.large_string()))
+    return table
+
+
 def frame(table: pa.Table, ids: Ids | None = None) -> pd.DataFrame:
     """With `ids`, users and items are rows again. Booleans may be null."""
     for place, field in enumerate(table.schema):
         if ids and field.name in ID_KINDS:
             table = table.set_column(place, field.name, pa.array(rows_of(table[place], ids[ID_KINDS[field.name]])))
-        elif pa.types.is_dictionary(field.type):
-            table = table.set_column(place, field.name, table[place].cast(pa.large_string()))
     nullable = any(pa.types.is_boolean(column.type) and column.null_count for column in table.columns)
-    return table.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get if nullable else None)
+    return as_text(table).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get if nullable else None)
