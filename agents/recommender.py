@@ -13,6 +13,7 @@ from ..environments.dataset import Dataset
 from ..environments.draws import Draws
 from ..environments.errors import InputError
 from ..environments.log import InteractionLog
+from ..environments.machine import side_by_side
 from ..environments.plugins import checked_name, is_plugin, resolve
 from ..environments.ranking import RANKERS, Ranker, RankerConfig
 from ..environments.ranking.rerankers import RERANKERS, Candidates, Reranker
@@ -93,13 +94,20 @@ class RecommenderAgent(mesa.Agent):
 
     def recommend(self, users: Ints, slate: int, round: int) -> Ints:
         """Users by `slate` items that they have not consumed, ending in `NO_ITEM` where those run out."""
-        if self.ranker is None:
-            self.ranker = self._new_ranker()
-            self.ranker.fit(self.log.matrix, round - 1)
+        if (ranker := self.ranker) is None:
+            ranker = self.ranker = self._new_ranker()
+            ranker.fit(self.log.matrix, round - 1)
         excluded = sum(self._last_shown[: self.config.cooldown], self.log.matrix[: len(self.dataset.users)])
         slates = np.full((len(users), slate), NO_ITEM, np.int32)
-        for block in blocks(len(users), 1 << 14):
-            slates[block] = self._slates(self.ranker, users[block], slate, round, excluded)
+
+        def fill(block: slice) -> None:
+            slates[block] = self._slates(ranker, users[block], slate, round, excluded)
+
+        if self.config.kind in RANKERS and self.config.rerank in (None, *RERANKERS):
+            side_by_side(fill, blocks(len(users), 2500))
+        else:  # an agent asks for many users at once, and others' code may not be safe in threads
+            for block in blocks(len(users), 1 << 14):
+                fill(block)
         return slates
 
     def learn(self, users: Ints, slates: Ints, picks: Picks, round: int) -> None:

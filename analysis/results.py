@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..environments.config import nearest
 from ..environments.errors import InputError, RunStopped
+from ..environments.machine import tuned
 from ..environments.plugins import load_plugin, resolve
 from ..simulation.folder import Manifest
 from ..simulation.folder.atomic import replacing
@@ -24,6 +25,7 @@ def check_questions(manifest: Manifest) -> None:
             raise InputError(f"headline: there is no metric '{metric}'; {nearest(metric, known)}")
 
 
+@tuned()
 def write_results(run: Run, report: bool = True) -> None:
     """Measure the tables afresh."""
     run.metrics = run.analysis.metrics()

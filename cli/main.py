@@ -1,5 +1,7 @@
 """The `recdrift` command."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -24,6 +26,8 @@ for found in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    atexit.register(gc.freeze)  # and they need no search on the way out
     try:
         app()
     except InputError as error:

@@ -109,6 +109,14 @@ class Dataset:
     def history_of(self, user: int) -> pd.DataFrame:
         return self.history.iloc[self._starts[user] : self._starts[user + 1]]
 
+    def items_of(self, user: int) -> Ints:
+        """Oldest first."""
+        return self._items[self._starts[user] : self._starts[user + 1]]
+
+    @cached_property
+    def _items(self) -> Ints:
+        return self.history["item"].to_numpy()
+
     @cached_property
     def titles(self) -> list[str]:
         """What to call each item: its title, or else its id."""

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,25 +12,24 @@ from scipy.sparse.linalg import svds
 
 from .arrays import Floats, unit
 from .errors import InputError
+from .machine import side_by_side
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 WIDTH = 384
 DIMENSIONS = 64
+_LOADING = Lock()
 
 
 def embed(texts: Sequence[str]) -> Floats:
     """One unit vector of `WIDTH` numbers for each text."""
-    if len(texts) < 2:
-        return np.array([_embed_one(text) for text in texts], np.float32).reshape(len(texts), WIDTH)
-    _model()
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return np.array(list(pool.map(_embed_one, texts)), np.float32)
+    return np.array(side_by_side(_embed_one, texts), np.float32).reshape(len(texts), WIDTH)
 
 
 @lru_cache(maxsize=100_000)
 def _embed_one(text: str) -> Floats:
     # Singly: the quantised model's output depends on the rest of a batch.
-    tokenizer, session = _model()
+    with _LOADING:  # or every world's thread would load a copy
+        tokenizer, session = _model()
     ids = np.array([tokenizer.encode(text).ids], np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     return unit(session.run(None, inputs)[0][0].mean(axis=0))

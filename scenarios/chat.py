@@ -14,8 +14,8 @@ from ..agents.minds import LLMConfig, LLMMind
 from ..environments.data import DataSource
 from ..environments.draws import Draws
 from ..environments.errors import InputError
+from ..environments.machine import tuned
 from ..environments.ranking import RankerConfig
-from ..simulation.executors import one_blas_thread
 from ..simulation.folder import RunFolder
 from ..simulation.interecagent.config import InteRecAgentConfig
 from ..simulation.world import gateway_for
@@ -56,7 +56,7 @@ def open_chat(scenario: Scenario, out: str | Path | None = None) -> Iterator[Cha
     draws, assistant = Draws(scenario.seeds[0], scenario.luck), _assistant_config(scenario)
     dataset = DataSource(scenario.data).sample(draws.seed).public
     gateway = gateway_for([scenario.model_copy(update={"mind": config})])
-    with one_blas_thread(), folder.locked():
+    with tuned(), folder.locked():
         shelf = Shelf.whole(Catalogue(dataset, dataset.consumed), assistant, draws)
         mind = LLMMind(config, dataset, draws, gateway.open(folder.calls))
         try:

@@ -6,8 +6,8 @@ from pathlib import Path
 from ..agents.gateway.rehearsal import Rehearsal
 from ..agents.recommender import BLACK_BOX
 from ..environments.data import DataSource
+from ..environments.machine import tuned
 from ..simulation import Settings, build_world
-from ..simulation.executors import one_blas_thread
 from ..simulation.world import gateway_for
 from .loading import load
 from .schema import Scenario
@@ -31,7 +31,7 @@ def estimate(scenario: Scenario | str | Path) -> Estimate:
     sources = {settings.data.model_dump_json(): DataSource(settings.data) for settings in arms}
     gateway = gateway_for(arms, senders=rehearsal.sender, embedder=rehearsal.embed).open(None)
     try:
-        with one_blas_thread():
+        with tuned():
             for settings in arms:
                 dataset = sources[settings.data.model_dump_json()].sample(seed)
                 with build_world(settings, seed, dataset, gateway) as world:

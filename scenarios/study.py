@@ -13,6 +13,7 @@ from ..agents.gateway import Gateway, Usage
 from ..agents.gateway.store import copy_store
 from ..environments.embeddings import fetch_embedder
 from ..environments.errors import InputError, RunStopped
+from ..environments.machine import tuned
 from ..simulation import Settings, executors
 from ..simulation.folder import Manifest, RunFolder, WorldFolder
 from ..simulation.folder.datasets import write_dataset
@@ -59,7 +60,7 @@ def run(
     folder = RunFolder(Path(out or default_folder(scenario)).resolve())
     earlier = None if folder.is_new else folder.read_manifest()
     watch(Progress())
-    with executors.one_blas_thread(), ExitStack() as stack:
+    with tuned(), ExitStack() as stack:
         planned = plan(scenario, jobs)
         manifest, arms = planned.manifest, scenario.arm_settings
         check_questions(manifest)
@@ -105,7 +106,7 @@ def rerun(old: RunFolder, manifest: Manifest, out: Path, *, report: bool, watch:
     except ValidationError as error:
         raise InputError(f"The settings in {old.path} no longer load: {error.errors()[0]['msg']}") from None
     manifest.versions = [versions()]
-    with executors.one_blas_thread(), new.locked():
+    with tuned(), new.locked():
         with _status_kept(new, manifest):
             shutil.copytree(old.path / "data", new.path / "data", copy_function=shutil.copyfile)
             if old.calls.exists() and any(map(needs_gateway, arms.values())):

@@ -1,15 +1,15 @@
 """Where worlds run: in this process, in worker processes, or on a Dask cluster."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from ..agents.gateway import Gateway
 from ..environments.errors import InputError, RunStopped, missing_extra
+from ..environments.machine import on_one_core, tuned
 from .folder import WorldFolder
 from .runner import run_world
 from .settings import Settings
@@ -22,6 +22,7 @@ LLM_WORLDS_AT_ONCE = 64
 def run_here(jobs: Sequence[Job], on_round: OnRound) -> None:
     for folder, settings in jobs:
         run_world(folder, settings, on_round=on_round)
+        gc.collect()  # a world and its agents refer to each other
 
 
 def run_interleaved(jobs: Sequence[Job], gateway: Gateway, on_round: OnRound, tick: Callable[[], None]) -> None:
@@ -56,13 +57,8 @@ def _work(folder: WorldFolder, settings: dict[str, Any]) -> None:
     import_module("implicit.cpu.als")  # limits reach only the libraries that are loaded
     if not folder.data.exists():
         raise InputError(f"A worker cannot see {folder.data}: put --out on a folder that all workers share.")
-    with threadpool_limits(1):  # the other cores have workers of their own
-        run_world(folder, Settings.model_validate(settings))
-
-
-def one_blas_thread() -> Any:
-    """Sums in a fixed order, whatever the machine's cores; and small matrices are faster so."""
-    return threadpool_limits(1, "blas")
+    with on_one_core(), tuned():
+        run_here([(folder, Settings.model_validate(settings))], lambda folder, round: None)
 
 
 def _await(futures: list[Future[None]], tick: Callable[[], None]) -> None:

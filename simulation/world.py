@@ -95,7 +95,7 @@ class World(mesa.Model):
 
     def history_of(self, user: int) -> Ints:
         """The items that a user has consumed, oldest first."""
-        return self.dataset.history_of(user)["item"].to_numpy()
+        return self.dataset.items_of(user)
 
     def state(self) -> dict[str, Any]:
         return {"round": self.round}

@@ -72,7 +72,7 @@ def drawn_need(user: int, round: int, dataset: Dataset, draws: Draws) -> str:
     Topics are its skills, then the longest words of its description.
     A field is the first category of an item from their history or, without one, from the catalogue.
     """
-    known = dataset.history_of(user)["item"].to_numpy()
+    known = dataset.items_of(user)
     known = known if len(known) else np.arange(len(dataset.items))
     anchor = known[draws.integers(len(known), "interest", user, draws.integers(INTERESTS, "mood", round, user))]
     field = dataset.categories[anchor][:1]

@@ -1,5 +1,6 @@
 """How the embedding mind answers a single decision."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def _worth(mind: "EmbeddingMind", decision: AmongOptions[Any]) -> Floats:
     likeness = np.zeros(len(options)) if decision.taste.vector is None else vectors @ decision.taste.vector
     user = None if decision.user is None else np.array(decision.user)
     worth = mind.utility(likeness, user, np.array([option.item for option in options]))
-    worth += [option.advice + mind.config.conformity * np.log1p(option.count or 0) for option in options]
+    worth += [option.advice + mind.config.conformity * math.log1p(option.count or 0) for option in options]
     return worth if isinstance(decision, Judge) else worth + mind.config.slot_curve(len(options))
 
 

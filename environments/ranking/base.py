@@ -30,7 +30,7 @@ class Ranker(ABC):
 
     def __init__(self, config: RankerConfig, dataset: Dataset, draws: Draws) -> None:
         self.config, self.dataset, self.draws = config, dataset, draws
-        self.history_of: Callable[[int], Ints] = lambda user: dataset.history_of(user)["item"].to_numpy()
+        self.history_of: Callable[[int], Ints] = dataset.items_of
         """A real user's items, oldest first. On a platform it includes their picks so far."""
 
     @abstractmethod

@@ -106,7 +106,7 @@ class FeedbackLoop(World):
 
     def _unseen(self, count: int, purpose: str, user: int, barred: Any) -> Ints:
         """Items in random order that the user never had, before the split or after it."""
-        taken = np.union1d(self._whole.history_of(user)["item"], barred)
+        taken = np.union1d(self._whole.items_of(user), barred)
         generator, size = self.draws.generator(f"afl {purpose}", user), len(self.dataset.items)
         drawn = generator.choice(size, min(size, count + len(taken)), replace=False)
         return drawn[~np.isin(drawn, taken)][:count]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ...environments.machine import side_by_side
 from .atomic import replacing
 from .tables import arrow_table, concatenated, read_table, write_table
 
@@ -40,8 +41,10 @@ class WorldFolder:
         """Add the rows of the rounds after `committed`, up to `last`: all tables or none."""
         with replacing(self.path / f"rounds-{self.committed + 1:06}-{last:06}") as draft:
             draft.mkdir()
-            for name, pieces in tables.items():
-                write_table(self.labelled(concatenated(pieces)), draft / f"{name}.parquet")
+            side_by_side(
+                lambda name: write_table(self.labelled(concatenated(tables[name])), draft / f"{name}.parquet"),
+                list(tables),
+            )
 
     def labelled(self, table: pa.Table) -> pa.Table:
         labels = arrow_table({"arm": self.arm, "seed": np.full(len(table), self.seed)}, {})
