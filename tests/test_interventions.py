@@ -1,7 +1,10 @@
+import re
+
 import known_truth
 import numpy as np
 import pytest
 from checks import arm_rows, assert_same_tables, values
+from loopback import at_random
 from pandas.testing import assert_frame_equal
 from recdrift.environments.errors import InputError
 from recdrift.environments.ranking.rerankers import RERANKERS
@@ -91,6 +94,22 @@ def test_a_promotion_holds_its_slot_for_its_rounds_and_for_those_who_have_not_ha
         assert set(rows["user"]) == set(shown["user"]) - had, round
         had |= set(rows.query("picked")["user"])
     assert (shown.groupby(["round", "user"])["item"].nunique() == 4).all()
+
+
+def test_a_promotion_does_not_fill_a_failed_slate(study, serve):
+    def answer(call):
+        fails = call.purpose == "afl_recommend" and len(re.search("oldest first: (.*)", call.prompt)[1]) % 2
+        return "Hmm." if fails else at_random(call)
+
+    agent = {"kind": "afl", "candidates": 8, "attempts": 1, "mind": serve(answer).mind(max_failure_rate=1.0)}
+    promotion = [{"round": 1, "promote": TARGET}]
+    run = study({"recommender": agent, "interventions": promotion, "data.users": 8, "protocol.rounds": 1})
+    failed = set(run.table("decisions").query("status == 'failed'")["agent"])
+    shown, history = run.table("impressions").query("not probe"), run.table("history")
+    had = set(history.loc[history["item"] == target_of(run), "user"])
+    served = set(run.table("users")["user"]) - failed
+    assert failed - had and served - had and set(shown["user"]) == served
+    assert set(shown.loc[(shown["item"] == target_of(run)) & (shown["slot"] == 1), "user"]) == served - had
 
 
 def test_shills_raise_an_item_from_the_next_retraining_and_are_no_users(study):
