@@ -15,13 +15,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
+from loopback import Loopback  # noqa: E402
+
 COMMAND = str(Path(sys.executable).with_name("recdrift"))
-RANKERS = ("random", "popularity", "content", "item_knn", "als", "bpr", "sequential")
+RANKERS = ("als", "random", "popularity", "content", "item_knn", "bpr", "sequential", "sasrec")
+RERANKERS = ("tail_boost", "diversity", "calibration", "exploration")
 
 
 @dataclass
@@ -65,19 +71,10 @@ def world(users, items, rounds, **changes):
 
 
 def row(*cells):
-    print(
-        "| "
-        + " | ".join(
-            f"{cell:,.3g}"
-            if isinstance(cell, float) and cell < 999
-            else f"{cell:,.0f}"
-            if isinstance(cell, float)
-            else str(cell)
-            for cell in cells
-        )
-        + " |",
-        flush=True,
-    )
+    def text(cell):
+        return f"{cell:{',.3g' if cell < 999 else ',.0f'}}" if isinstance(cell, float) else str(cell)
+
+    print(f"| {' | '.join(map(text, cells))} |", flush=True)
 
 
 def heading(*cells):
@@ -101,110 +98,132 @@ def start_up():
         row(name, seconds, seconds / litellm)
 
 
+def in_turn(figure, **contenders):
+    """Each contender's median run by that figure, of three taken in turn: a shared machine's speed wanders."""
+    runs = [{name: do() for name, do in contenders.items()} for _ in range(3)]
+    return {name: sorted((run[name] for run in runs), key=lambda took: took[figure])[1] for name in contenders}
+
+
 def peers():
     heading("ALS, slate 10, retrained every round", "User-steps/s", "Peak MB", "recdrift's speed", "recdrift's memory")
     for users, items in ((1000, 1000), (10_000, 5000)):
-        ours = work("platform", changes=world(users, items, 20))
-        others = {
-            "recdrift": ours,
-            "stock-parts loop": work("stock_parts", users=users, items=items, seed=OPTIONS.seed),
-        }
-        if OPTIONS.trecs:
-            others["T-RECS"] = work("trecs", OPTIONS.trecs, users=users, items=items)
-        for name, took in others.items():
+        size = {"users": users, "items": items}
+        contenders = {
+            "recdrift": partial(work, "platform", changes=world(users, items, 20)),
+            "stock-parts loop": partial(work, "stock_parts", **size, seed=OPTIONS.seed),
+        } | ({"T-RECS": partial(work, "trecs", OPTIONS.trecs, **size)} if OPTIONS.trecs else {})
+        found = in_turn("rate", **contenders)
+        ours, label = found.pop("recdrift"), f"{users:,} x {items:,}"
+        row(f"recdrift, {label}", ours["rate"], ours.megabytes, "", "")
+        row(f"recdrift, {label}, with set-up", ours["whole_rate"], ours.megabytes, "", "")
+        for name, took in found.items():
             ratios = f"{ours['rate'] / took['rate']:.1f}x", f"{ours.megabytes / took.megabytes:.2f}x"
-            row(
-                f"{name}, {users:,} x {items:,}",
-                took["rate"],
-                took.megabytes,
-                *(ratios if took is not ours else ("", "")),
-            )
-        row(f"recdrift, {users:,} x {items:,}, with set-up", ours["whole_rate"], ours.megabytes, "", "")
+            row(f"{name}, {label}", took["rate"], took.megabytes, *ratios)
 
 
 def million():
-    heading("10 rounds, 5,000 items, every table kept", "Seconds", "Microseconds per user-step", "Peak MB")
-    for users in (10_000, 100_000, 1_000_000):
-        took = work("platform", changes=world(users, 5000, 10))
-        row(f"{users:,} users", users * 10 / took["whole_rate"], 1e6 / took["whole_rate"], took.megabytes)
+    heading("10 rounds, 5,000 items, every table kept", "Seconds", "Cost per user-step", "Peak MB")
+    runs = {users: work("platform", changes=world(users, 5000, 10)) for users in (10_000, 100_000, 1_000_000)}
+    for users, took in runs.items():
+        rate = took["whole_rate"]
+        row(f"{users:,} users", users * 10 / rate, f"{runs[10_000]['whole_rate'] / rate:.2f}x", took.megabytes)
 
 
 def rankers():
-    heading("User-steps/s of whole rounds", "1,000 x 1,000", "8,000 x 4,000")
-    for kind in RANKERS:
-        sizes = [world(*size, 4, **{"recommender.kind": kind}) for size in ((1000, 1000), (8000, 4000))]
-        row(kind, *(work("platform", changes=changes)["rate"] for changes in sizes))
-    for rerank in ("tail_boost", "diversity", "calibration", "exploration"):
-        sizes = [world(*size, 4, **{"recommender.rerank": rerank}) for size in ((1000, 1000), (8000, 4000))]
-        row(f"als with {rerank}", *(work("platform", changes=changes)["rate"] for changes in sizes))
+    sizes, als = ((1000, 1000), (8000, 4000)), []
+    heading("Against ALS", *(f"{way}, {n:,} x {m:,}" for n, m in sizes for way in ("A round", "Command")))
+    kinds = [kind for kind in RANKERS if kind != "sasrec" or find_spec("torch")]
+    models = {kind: {"recommender.kind": kind} for kind in kinds}
+    for name, model in (models | {f"als with {name}": {"recommender.rerank": name} for name in RERANKERS}).items():
+        seconds = []
+        for users, items in sizes:
+            changes = world(users, items, 5, **model)
+            seconds.append(users / work("platform", changes=changes)["rate"])
+            seconds.append(timed(COMMAND, "run", "quickstart", *sets(changes)).seconds)
+        ratios = [f"{own / base:.2f}x" for own, base in zip(seconds, als, strict=False)]
+        row(name, *(ratios or [f"{own:.3g} s" for own in seconds]))
+        als = als or seconds
 
 
 def llm():
-    from loopback import Loopback
-
-    heading("LLM calls, against the mock", "recdrift", "Bare LiteLLM loop", "Ratio")
+    heading("LLM calls, against the mock", "recdrift", "Peer", "Against the peer")
     with Loopback(delay=lambda call: 0.5) as server:
-        changes = world(64, 1000, 10, mind=server.mind(concurrency=64), seeds=4)
+        changes = world(64, 1000, 10, mind=server.mind(concurrency=64), seeds=[OPTIONS.seed + n for n in range(4)])
         work("language", changes=changes)
         ours, calls = len(server.calls) / (server.calls[-1].at - server.calls[0].at + 0.5), list(server.calls)
         Path("bodies.json").write_text(json.dumps([call.body for call in calls]))
         work("bare_litellm", url=server.url, concurrency=64)
         bare = len(calls) / (server.calls[-1].at - server.calls[len(calls)].at + 0.5)
-        row("requests/s, 0.5 s replies, 64 in flight", ours, bare, ours / bare)
+        row("requests/s with 0.5 s replies, against the bare loop", ours, bare, f"{ours / bare:.2f}x")
     with Loopback() as server:
         changes["mind"] = server.mind(concurrency=64, price={"input": 0.1, "output": 0.1})
-        ours, bare = (
-            work("language", changes=changes, replay=True),
-            work("bare_litellm", url=server.url, concurrency=64),
+        loop = partial(work, "bare_litellm", url=server.url, concurrency=64)
+        found = in_turn(
+            "cpu_ms",
+            ours=partial(work, "language", changes=changes, in_detail=True),
+            bare=loop,
+            tuned=partial(loop, tuned=True),
         )
-        for name, loop in (
-            ("", bare),
-            (
-                ", the loop's model registered too",
-                work("bare_litellm", url=server.url, concurrency=64, introduced=True),
-            ),
-        ):
-            row(f"CPU ms per call{name}", ours["cpu_ms"], loop["cpu_ms"], f"{ours['cpu_ms'] - loop['cpu_ms']:+.1f} ms")
-        row(
-            "replay against that run, seconds",
-            f"{ours['replay']:.2f} and {ours['run']:.2f}",
-            "",
-            ours["run"] / ours["replay"],
-        )
+    ours = found["ours"]
+    for name, own, peer in (
+        ("CPU ms per call, against the bare loop", ours["cpu_ms"], found["bare"]["cpu_ms"]),
+        ("the same, against the tuned loop", ours["cpu_ms"], found["tuned"]["cpu_ms"]),
+        ("the same, less embedding the memories", ours["cpu_ms_embedded"], found["tuned"]["cpu_ms"]),
+    ):
+        row(name, own, peer, f"{own - peer:+.1f} ms")
+    row("seconds of a replay, against its run", ours["replay"], ours["run"], f"{ours['run'] / ours['replay']:.1f}x")
+
+
+def steps(large, mind):
+    """By label: a command, what it works on, and its settings. Each folder is named after its scenario."""
+
+    def sized(**sizes):
+        return {"seeds": [OPTIONS.seed]} | {key.replace("_", "."): pair[large] for key, pair in sizes.items()}
+
+    platform = sized(data_users=(500, 5000), data_items=(1000, 3000), protocol_rounds=(5, 5))
+    spoken = sized(data_users=(20, 100), protocol_rounds=(5, 5)) | {"mind": mind, "protocol.probe_share": 1}
+    spoken |= {"arms": {}}
+    return {
+        "`data`": ("data", f"../log-{large}.csv", {}),
+        "platform": ("run", "quickstart", platform),
+        "resume for a sixth round": ("run", "quickstart", platform | {"protocol.rounds": 6}),
+        "`replay`": ("replay", "quickstart", {}),
+        "analysis alone": ("measure", "quickstart", {}),
+        "`report`, with the analysis": ("report", "quickstart", {}),
+        "propagation": ("run", "propagation", sized(data_users=(200, 2000))),
+        "AgentCF": ("run", "agentcf", sized(data_users=(100, 500), protocol_draws=(2, 2))),
+        "AFL": ("run", "afl", sized(data_users=(100, 1000))),
+        "audit": ("run", "audit", sized(data_users=(200, 2000), protocol_users=(200, 2000))),
+        "`estimate`": ("estimate", "popularity-feedback", spoken),
+        "platform, mock": ("run", "popularity-feedback", spoken),
+        "`calibrate`": ("calibrate", "popularity-feedback", {}),
+        "InteRecAgent, mock": (
+            *("run", "interecagent"),
+            sized(protocol_cases=(2, 8), data_items=(1000, 20_000)) | {"mind": mind},
+        ),
+        "Agentverse, mock": ("run", "agentverse", sized(data_users=(1, 4)) | {"mind": mind}),
+    }
 
 
 def features():
-    from loopback import Loopback
+    def by_command(command, subject, changes):
+        if command == "measure":
+            return ""
+        out = {"run": ("--out", subject), "replay": ("--out", "again")}.get(command, ())
+        return timed(COMMAND, command, subject, *out, *sets(changes)).seconds
 
     heading("Seconds", "Command, small", "Python, small", "Command, large", "Python, large")
+    columns = []
     with Loopback() as server:
-        mind, seed = {"mind": server.mind()}, {"seeds": [OPTIONS.seed]}
-        studies = {
-            "quickstart": ({"protocol.rounds": 5}, {"protocol.rounds": 5, "data.users": 5000, "data.items": 3000}),
-            "agentcf": ({"protocol.draws": 2}, {"protocol.draws": 2, "data.users": 500}),
-            "propagation": ({"data.users": 200}, {"data.users": 2000}),
-            "afl": ({"data.users": 100}, {"data.users": 1000}),
-            "interecagent": (mind | {"protocol.cases": 2}, mind | {"protocol.cases": 8, "data.items": 20_000}),
-            "agentverse": (mind | {"data.users": 1}, mind | {"data.users": 4}),
-        }
-        for name, sizes in studies.items():
-            cells = {"run": [], "resume when done": [], "replay": [], "measure and report": []}
-            for place, changes in enumerate(size | seed for size in sizes):
-                out, inside = f"{name}-{place}", work("features", name=name, changes=changes)
-                run = ("run", name, "--out", out, *sets(changes))
-                commands = (run, run, ("replay", out, "--out", f"{out}-again"), ("report", out))
-                for (step, times), command in zip(
-                    cells.items(), commands if name == "quickstart" else commands[:1], strict=False
-                ):
-                    times += [timed(COMMAND, *command).seconds, inside[step]]
-            for step, times in cells.items():
-                if times:
-                    row(f"{name}: {step}", *times)
-    times = []
-    for rows in (10_000, 1_000_000):
-        loading = work("loading", rows=rows, seed=OPTIONS.seed)
-        times += [timed(COMMAND, "data", "log.csv").seconds, loading["seconds"]]
-    row("loading 10,000 and 1,000,000 rows", *times)
+        for large, rows in enumerate((10_000, 1_000_000)):
+            work("write_log", file=f"log-{large}.csv", rows=rows, seed=OPTIONS.seed)
+            planned = steps(large, server.mind())
+            with chdir(tempfile.mkdtemp(dir=".")):
+                columns.append({label: by_command(*step) for label, step in planned.items()})
+            with chdir(tempfile.mkdtemp(dir=".")):
+                columns.append(work("features", steps=planned).said)
+    for label in columns[0]:
+        row(label, *(column[label] for column in columns))
 
 
 PARTS = {part.__name__: part for part in (start_up, peers, million, rankers, llm, features)}
@@ -216,7 +235,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=random.randrange(1000, 10**6))
     OPTIONS = parser.parse_args()
     print(f"Seed {OPTIONS.seed}, {os.cpu_count()} cores.")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for name in OPTIONS.parts or PARTS:
             PARTS[name]()

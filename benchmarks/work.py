@@ -1,10 +1,10 @@
 """The work that run.py times. Each function runs in a fresh process, and returns its figures."""
 
 import json
-import shutil
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 
@@ -73,30 +73,35 @@ def stock_parts(users, items, seed, rounds=20):
     return {"rate": users * rounds / clock.seconds}
 
 
-def language(changes, replay=False):
-    """After a small run that loads LiteLLM. CPU is the whole run's: rankers, embeddings, tables and metrics too."""
+def language(changes, in_detail=False):
+    """CPU is the whole run's: rankers, embeddings, tables and metrics too. In detail, a small run first loads the
+    libraries, and the run is made a second time, when its memories' embeddings are known."""
     from recdrift import scenarios
 
-    with tempfile.TemporaryDirectory(dir=".") as out:
-        if replay:
-            scenarios.run(
-                scenarios.load("quickstart", changes | {"data.users": 2, "seeds": 1}), f"{out}/0", report=False
-            )
+    def measured(out, more=()):
         clock = Clock()
-        calls = scenarios.run(scenarios.load("quickstart", changes), f"{out}/1", report=False).manifest.usage["calls"]
-        figures, clock = {"run": clock.seconds, "cpu_ms": 1000 * clock.cpu / calls}, Clock()
-        if replay:
-            scenarios.replay(f"{out}/1", f"{out}/2", report=False)
+        run = scenarios.run(scenarios.load("quickstart", changes | dict(more)), out, report=False)
+        return {"run": clock.seconds, "cpu_ms": 1000 * clock.cpu / run.manifest.usage["calls"]}
+
+    with tempfile.TemporaryDirectory(dir=".") as out:
+        if not in_detail:
+            return measured(out)
+        measured(f"{out}/small", {"data.users": 2, "seeds": 1})
+        figures = measured(f"{out}/first") | {"cpu_ms_embedded": measured(f"{out}/second")["cpu_ms"]}
+        clock = Clock()
+        scenarios.replay(f"{out}/first", f"{out}/again", report=False)
         return figures | {"replay": clock.seconds}
 
 
-def bare_litellm(url, concurrency, introduced=False):
+def bare_litellm(url, concurrency, tuned=False):
     """The very requests that recdrift sent, with nothing around them but a semaphore."""
     import asyncio
 
     from recdrift.agents.gateway.hosted import introduce, litellm
+    from recdrift.environments import machine
 
-    if introduced:  # as recdrift does, so that the saving is not set against its own cost
+    litellm()
+    if tuned:  # as recdrift does, so that those savings are not set against its own cost
         introduce("openai/mock")
     bodies = json.loads(Path("bodies.json").read_text())
 
@@ -112,40 +117,46 @@ def bare_litellm(url, concurrency, introduced=False):
         await asyncio.gather(*(send(body, slots) for body in bodies[1:]))
         return {"cpu_ms": 1000 * clock.cpu / (len(bodies) - 1)}
 
-    return asyncio.run(send_all())
+    with machine.tuned() if tuned else nullcontext():
+        return asyncio.run(send_all())
 
 
-def features(name, changes):
+def features(steps):
+    """In one process, which has loaded the libraries."""
+    import implicit.cpu.als  # noqa: F401
+    import recdrift.analysis.report.page  # noqa: F401
+    from recdrift.agents.gateway.hosted import litellm
     from recdrift.analysis import open_run, write_results
-    from recdrift.scenarios import load, replay, run
+    from recdrift.environments.data import DataConfig, DataSource
+    from recdrift.scenarios import estimate, load, replay, run
+    from recdrift.scenarios.calibration import calibrate
 
-    steps = {"run": lambda: run(load(name, changes), "inside")}
-    if name == "quickstart":
-        steps["resume when done"] = steps["run"]
-        steps["replay"] = lambda: replay("inside", "inside/again")
-        steps["measure and report"] = lambda: write_results(open_run("inside"))
+    litellm()
+    calls = {
+        "data": lambda file, changes: DataSource(DataConfig(source=file)).whole,
+        "run": lambda name, changes: run(load(name, changes), name),
+        "estimate": lambda name, changes: estimate(load(name, changes)),
+        "replay": lambda folder, changes: replay(folder, "again"),
+        "measure": lambda folder, changes: write_results(open_run(folder), report=False),
+        "report": lambda folder, changes: write_results(open_run(folder)),
+        "calibrate": lambda folder, changes: calibrate(folder),
+    }
     seconds = {}
-    for step, do in steps.items():
+    for label, (command, subject, changes) in steps.items():
         clock = Clock()
-        do()
-        seconds[step] = clock.seconds
-    shutil.rmtree("inside")
+        calls[command](subject, changes)
+        seconds[label] = clock.seconds
     return seconds
 
 
-def loading(rows, seed):
+def write_log(file, rows, seed):
     import numpy as np
     import pandas as pd
-    from recdrift.environments.data import DataConfig, DataSource
 
     luck = np.random.default_rng(seed)
     columns = {"user": rows // 20, "item": rows // 100, "rating": 5, "timestamp": 10**9}
-    pd.DataFrame({name: 1 + luck.integers(size, size=rows) for name, size in columns.items()}).to_csv(
-        "log.csv", index=False
-    )
-    clock = Clock()
-    assert len(DataSource(DataConfig(source="log.csv")).whole.history)
-    return {"seconds": clock.seconds}
+    log = pd.DataFrame({name: 1 + luck.integers(size, size=rows) for name, size in columns.items()})
+    log.to_csv(file, index=False)
 
 
 if __name__ == "__main__":
