@@ -62,8 +62,7 @@ class Analysis(ABC):
     def _measured(self, world: WorldTables) -> Iterator[Values]:
         yield from self.measure(world)
         yield from self.propagation.measure(world)
-        health: Any = world.table("health", ["round", "decided", "failed"]).groupby("round").sum()
-        yield Values("failure_rate", health.index, health["failed"] / health["decided"])
+        yield Values("failure_rate", world.health.index, world.health["failed"] / world.health["decided"])
         for name in self.run.manifest.metrics:
             yield from own_values(name, world)
 

@@ -24,10 +24,10 @@ class Provenance:
         shapes = [(PurePath(world.settings["data"]["source"]).name, world.dataset.shape) for world in firsts]
         return _distinct(f"{name} ({counted(n, 'user')}, {counted(m, 'item')})" for name, (n, m) in shapes[::-1])
 
-    @cached_property
+    @property
     def decisions(self) -> tuple[int, int]:
         """How many there were, and how many failed."""
-        tables: list[Any] = [world.table("health", ["decided", "failed"]) for world in self._run.worlds]
+        tables = [world.health for world in self._run.worlds]
         return sum(int(t["decided"].sum()) for t in tables), sum(int(t["failed"].sum()) for t in tables)
 
     @property

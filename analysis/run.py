@@ -48,6 +48,11 @@ class WorldTables:
     def ids(self) -> Ids:
         return self.run.dataset(self.folder.data)[1]
 
+    @cached_property
+    def health(self) -> Any:
+        """By round, how many decisions were `decided`, and how many `failed`."""
+        return self.table("health", ["round", "decided", "failed"]).groupby("round").sum()
+
     def arrow(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         pieces = list(self.folder.pieces(name, columns))
         return concatenated(pieces) if pieces else pa.table({column: pa.nulls(0) for column in columns or ()})

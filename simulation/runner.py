@@ -1,6 +1,5 @@
 """Steps one world to its end, committing rounds and checkpoints, from wherever it last stopped."""
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -19,10 +18,12 @@ from .folder.datasets import read_dataset
 from .folder.tables import concatenated, read_table
 from .preflight import plugins
 from .settings import Settings
-from .world import build_world
+from .world import World, build_world
 
 COMMIT_SECONDS = 2
 """Quick rounds are committed together. A kill loses only rounds that can be redone for free."""
+WORTH_KEEPING = 20_000
+"""User-rounds from which a finished world keeps its state, so that adding rounds redoes none."""
 
 
 def run_world(
@@ -43,7 +44,7 @@ def run_world(
             world.restore(read_state(folder.checkpoint))
             world.recorder.take()  # the rows of round 0, which are on disk
         # A plug-in may hold state that no checkpoint knows of, so its world is redone from the start.
-        saved, interval = time.monotonic(), math.inf if any(plugins(settings)) else settings.record.checkpoint_seconds
+        saved, restorable = time.monotonic(), not any(plugins(settings))
         try:
             while world.running:
                 world.step()
@@ -52,7 +53,8 @@ def run_world(
                     _check_redone(folder, rows, committed)
                 elif world.round > committed:
                     pending.add(rows, world.round)
-                checkpoint = time.monotonic() - saved >= interval
+                overdue = time.monotonic() - saved >= settings.record.checkpoint_seconds
+                checkpoint = restorable and (overdue or _worth_keeping(world))
                 if checkpoint or pending.due:
                     pending.commit()
                 if checkpoint and world.round >= committed:
@@ -64,6 +66,11 @@ def run_world(
                 pending.commit()
             raise
         pending.commit()
+
+
+def _worth_keeping(world: World) -> bool:
+    may_grow = not world.running and bool(world.settings.protocol.extendable)
+    return may_grow and len(world.users) * world.round >= WORTH_KEEPING
 
 
 class _Pending:

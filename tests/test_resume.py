@@ -20,6 +20,8 @@ from loopback import Fault, at_random
 from recdrift.agents.gateway.store import ReplyStore
 from recdrift.analysis import open_run
 from recdrift.environments.errors import InputError, RunStopped
+from recdrift.environments.machine import on_one_core
+from recdrift.simulation import Simulation
 from recdrift.simulation.folder import RunFolder, world
 
 BUSY = {
@@ -144,6 +146,18 @@ def test_more_rounds_seeds_and_arms_extend_a_run(study, serve, checkpoint_second
     extended = study(larger, "run")
     assert len(server.calls) == len({call.identity for call in server.calls})
     assert_same_tables(extended, study(larger))
+
+
+def test_a_large_world_is_extended_without_redoing_a_round(study, monkeypatch):
+    design, stepped, recommend = {"data.users": 7000}, [], Simulation.recommend
+    study(design | {"protocol.rounds": 3}, "run")
+    monkeypatch.setattr(
+        Simulation, "recommend", lambda self, users: stepped.append(self.round) or recommend(self, users)
+    )
+    extended = study(design | {"protocol.rounds": 4}, "run")
+    assert stepped == [4]
+    with on_one_core():  # which must change nothing either
+        assert_same_tables(extended, study(design | {"protocol.rounds": 4}))
 
 
 @pytest.mark.parametrize(
