@@ -39,7 +39,7 @@ def on_one_core() -> Iterator[None]:
 @contextmanager
 def tuned() -> Iterator[None]:
     """One BLAS thread, so that sums come in a fixed order; and few searches for cycles, none through the libraries."""
-    thresholds, frozen = gc.get_threshold(), gc.get_freeze_count()
+    thresholds = gc.get_threshold()
     gc.freeze()
     gc.set_threshold(50_000, *thresholds[1:])
     try:
@@ -47,5 +47,4 @@ def tuned() -> Iterator[None]:
             yield
     finally:
         gc.set_threshold(*thresholds)
-        if not frozen:
-            gc.unfreeze()
+        gc.unfreeze()
