@@ -146,14 +146,17 @@ def rankers():
 
 
 def llm():
+    def rate(calls):
+        return len(calls) / (calls[-1].at - calls[0].at + 0.5)
+
     heading("LLM calls, against the mock", "recdrift", "Peer", "Against the peer")
     with Loopback(delay=lambda call: 0.5) as server:
         changes = world(64, 1000, 10, mind=server.mind(concurrency=64), seeds=[OPTIONS.seed + n for n in range(4)])
         work("language", changes=changes)
-        ours, calls = len(server.calls) / (server.calls[-1].at - server.calls[0].at + 0.5), list(server.calls)
+        ours, calls = rate(server.calls), list(server.calls)
         Path("bodies.json").write_text(json.dumps([call.body for call in calls]))
         work("bare_litellm", url=server.url, concurrency=64)
-        bare = len(calls) / (server.calls[-1].at - server.calls[len(calls)].at + 0.5)
+        bare = rate(server.calls[len(calls) + 1 :])  # its first request, sent alone, is a warm-up
         row("requests/s with 0.5 s replies, against the bare loop", ours, bare, f"{ours / bare:.2f}x")
     with Loopback() as server:
         changes["mind"] = server.mind(concurrency=64, price={"input": 0.1, "output": 0.1})

@@ -37,12 +37,11 @@ def platform(changes):
 
 
 def trecs(users, items):
+    """With two ALS iterations a step, as recdrift's retraining has, in place of its default of 20."""
     from trecs.models import ImplicitMF
 
-    model, steps = (
-        ImplicitMF(num_users=users, num_items=items, num_items_per_iter=10, seed=0),
-        10 if users < 5000 else 3,
-    )
+    model = ImplicitMF(num_users=users, num_items=items, num_items_per_iter=10, seed=0, model_params={"iterations": 2})
+    steps = 10 if users < 5000 else 3
     model.run(timesteps=1, train_between_steps=True)
     clock = Clock()
     model.run(timesteps=steps, train_between_steps=True)
