@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,18 @@ class Cases:
     def __getitem__(self, rows: Any) -> "Cases":
         return Cases(self.users[rows], self.chosen[rows], self.probe[rows], {n: t[rows] for n, t in self.terms.items()})
 
+    @property
+    def levels(self) -> Floats:
+        """Each slate's mean ln(1 + count)."""
+        return self.terms["conformity"][:, :-1].mean(axis=1)
+
+    def at_level(self, level: float | None) -> "Cases":
+        """With every slate's counts shifted to one level, and how far it was above that as a term of its own."""
+        if level is None:
+            return self
+        above = np.outer(self.levels - level, np.arange(self.options) < self.options - 1)
+        return replace(self, terms=self.terms | {"conformity": self.terms["conformity"] - above, "level": above})
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -46,8 +58,10 @@ class Fit:
     """Log-odds of each slot, then of declining, against slot 1."""
     weights: dict[str, float]
     errors: dict[str, float]
+    count_level: float | None = None
 
     def log_chances(self, cases: Cases) -> Floats:
+        cases = cases.at_level(self.count_level)
         terms = sum(self.weights.get(name, 0) * cases.terms[name] for name in TERMS)
         return log_softmax(self.options + terms, axis=1)
 
@@ -65,7 +79,8 @@ class Fit:
         slots, logs = self.options[:-1], np.log(np.arange(1, len(self.options)))
         numbers = {name: self.weights.get(name, 0) for name in TERMS} | {"private": 0, "decline": self.options[-1]}
         numbers["position"] = -(slots @ logs) / (logs @ logs or 1)
-        return {name: round(float(value), 4) for name, value in numbers.items()} | {"slots": slots.round(4).tolist()}
+        rest = {"slots": slots.round(4).tolist(), "count_level": self.count_level}
+        return {name: round(float(value), 4) for name, value in numbers.items()} | rest
 
 
 def cases_of(worlds: Sequence[WorldTables]) -> Cases:
@@ -107,20 +122,28 @@ def separates_rank(cases: Cases) -> bool:
 
 
 def fit(cases: Cases, terms: Sequence[str]) -> Fit:
-    """A conditional logit. Each option gains one pick among featureless items, which keeps all odds finite."""
-    size = cases.options
-    covariates = {name: np.vstack([cases.terms[name], np.zeros((size, size))]) for name in terms}
+    """A conditional logit. Each option gains one pick among featureless items, which keeps all odds finite.
+
+    Counts grow with the users, far past any that a small run shows. So the mind heeds only their differences within a
+    slate, and what their level did to declining is a control term."""
+    size, level = cases.options, round(float(cases.levels.mean()), 4) or None
+    given = cases.at_level(level).terms
+    covariates = {name: np.vstack([given[name], np.zeros((size, size))]) for name in terms if name in given}
     found = conditional_logit(np.concatenate([cases.chosen, np.arange(size)]), size, covariates)
     if found is None:
         raise InputError("The run's choices are too few, or too regular, to fit: run more users or rounds.")
     errors = found.errors | dict(list(zip(_option_names(size), found.slot_errors, strict=True))[1:])
-    return Fit(found.slots, found.weights, errors)
+    return Fit(found.slots, found.weights, errors, level)
 
 
 def fit_mind(cases: Cases) -> Fit:
     if len(cases.chosen) < FEWEST_CHOICES:
         raise InputError(f"The run has {len(cases.chosen)} choices, and a fit needs {FEWEST_CHOICES} at the least.")
-    return fit(cases, [*TERMS, *["rank"] * separates_rank(cases)])
+    return fit(cases, _with_controls(cases))
+
+
+def _with_controls(cases: Cases) -> list[str]:
+    return [*TERMS, "level", *["rank"] * separates_rank(cases)]
 
 
 def held_out_scores(cases: Cases) -> pd.DataFrame:
@@ -133,7 +156,7 @@ def held_out_scores(cases: Cases) -> pd.DataFrame:
     known, unseen, default = cases[~held], cases[held], EmbeddingConfig.model_construct()
     uncalibrated = np.append(default.slot_curve(cases.options - 1), default.decline)
     models = {
-        "calibrated mind": fit(known, [*TERMS, *["rank"] * separates_rank(cases)]),
+        "calibrated mind": fit(known, _with_controls(cases)),
         "slots and declining alone": fit(known, []),
         "default embedding mind": Fit(uncalibrated, {name: getattr(default, name) for name in TERMS}, {}),
         "uniform guess": Fit(np.zeros(cases.options), {}, {}),

@@ -15,6 +15,7 @@ from .run import Run
 from .wording import counted, number, with_interval
 
 METRICS = ("exposure_gini", "pick_gini", "top_slot_lift", "pick_rate")
+CONTROLS = {"rank": "rank", "level": "level of the counts"}
 
 
 def write_calibration_report(
@@ -42,7 +43,7 @@ def write_calibration_report(
         )
     if "conformity" not in fit.weights:
         findings.append("No counts were displayed, so conformity is not measured, and is set to 0.")
-    terms = fit.table.replace({"rank": "rank (a control; not in the mind)"})
+    terms = fit.table.replace({name: f"{label} (a control; not in the mind)" for name, label in CONTROLS.items()})
     sections = [
         Section(
             "Drift of the run and of its stand-in",

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from ..environments.config import Origin
+from ..environments.config import Origin, overridden
 from ..environments.data import Source, as_source
 from ..environments.errors import InputError
 from ..simulation import Settings
@@ -29,23 +29,36 @@ def load(
     """A file or a shipped name. `overrides` maps dotted keys to values, or lists `KEY=VALUE` texts."""
     document = read_document(find(scenario))
     typed = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_assignment, overrides))
-    values = with_changes({"name": document.path.stem}, document.values)
+    data = None if data is None else as_source(data)
+    origin = Origin(document.path.parent, frozenset(_texts([typed, str(data), (model or "").partition("/")[2]])))
+    values = _layered({"name": document.path.stem}, document.values, origin)
     if data is not None:
-        values["data"] = _other_source(values.get("data"), data := as_source(data))
+        values["data"] = _other_source(values.get("data"), data)
     if model is not None:
         values = with_changes(values, {"mind": {"kind": "llm", "model": model}})
-        values = with_changes(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {})
-    values = with_changes(values, typed)
-    checker = _Checker(document, typed, frozenset(_texts([typed, str(data), (model or "").partition("/")[2]])))
+        values = _layered(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {}, origin)
+    values = _layered(values, typed, origin)
+    checker = _Checker(document, typed, origin)
     loaded = checker.validate(Scenario, values)
     shared = {key: value for key, value in values.items() if key in Settings.model_fields}
     arms = loaded.arm_changes.items()
     loaded._arm_settings = with_twins(
-        {name: checker.validate(Settings, with_changes(shared, own), name) for name, own in arms}
+        {name: checker.validate(Settings, _layered(shared, own, origin), name) for name, own in arms}
     )
     if len({arm.protocol.kind for arm in loaded.arm_settings.values()}) > 1:
         raise InputError(f"{document.path}: all arms must have the same protocol.kind.")
     return loaded
+
+
+def _layered(values: dict[str, Any], changes: Mapping[str, Any], origin: Origin) -> dict[str, Any]:
+    """`mind.file` names a file of a mind's settings. They override earlier layers, and the keys beside it win."""
+    mind = overridden({}, changes).get("mind")
+    if not (isinstance(mind, dict) and isinstance(file := mind.get("file"), str)):
+        return with_changes(values, changes)
+    values = with_changes(values, {"mind": read_document(origin.locate(file)).values | mind})
+    values = with_changes(values, changes)
+    del values["mind"]["file"]
+    return values
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -75,13 +88,12 @@ def _texts(value: Any) -> Iterator[str]:
 class _Checker:
     """Validates settings, and says where a bad one was written."""
 
-    def __init__(self, document: Document, typed: Mapping[str, Any], typed_texts: frozenset[str]) -> None:
-        self._document, self._typed = document, typed
-        self._origin = Origin(document.path.parent, typed_texts)
+    def __init__(self, document: Document, typed: Mapping[str, Any], origin: Origin) -> None:
+        self._document, self._typed, self._origin = document, typed, origin
 
     def validate(self, kind: type[S], values: dict[str, Any], arm: str | None = None) -> S:
         try:
-            return kind.model_validate(self._with_mind_file(values), context=self._origin)
+            return kind.model_validate(values, context=self._origin)
         except ValidationError as error:
             first = error.errors()[0]
         parts = [*first["loc"], first.get("ctx", {}).get("key")]
@@ -93,14 +105,6 @@ class _Checker:
             problem += "; put it in quotes" * (first["type"] == "string_type")
         problem = "has no value" if first["input"] is None else problem
         raise InputError(f"{self._place(key, arm)}: {key + ': ' if key else ''}{problem}")
-
-    def _with_mind_file(self, values: dict[str, Any]) -> dict[str, Any]:
-        """`mind.file` names a file of a mind's settings; those beside it win."""
-        mind = values.get("mind")
-        if not (isinstance(mind, dict) and isinstance(file := mind.get("file"), str)):
-            return values
-        own = {key: value for key, value in mind.items() if key != "file"}
-        return values | {"mind": read_document(self._origin.locate(file)).values | own}
 
     def _place(self, key: str, arm: str | None) -> str:
         document = self._document

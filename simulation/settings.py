@@ -106,11 +106,13 @@ def with_twins(arms: dict[str, Settings]) -> dict[str, Settings]:
 
 
 def with_changes(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """One layer of overrides. A mind that is given another model keeps nothing that belonged to the old one."""
+    """One layer of overrides. A mind that is given another model keeps nothing that belonged to the old one, and
+    one that is given a `position` loses the `slots` that would hide it."""
     changed, given = overridden(values, changes), overridden({}, changes)
     for path in (["mind"], ["recommender", "mind"]):
         old, new, stated = (reduce(_block, path, dict(layer)) for layer in (values, changed, given))
-        for name in set(not_inherited(old.get("model"), new.get("model"))) - set(stated):
+        outdated = [*not_inherited(old.get("model"), new.get("model")), *["slots"] * ("position" in stated)]
+        for name in set(outdated) - set(stated):
             new.pop(name, None)
     return changed
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from loopback import at_random
 from recdrift.analysis.calibration import cases_of, fit_mind
 from recdrift.environments.data import DataSource
 from recdrift.environments.errors import InputError
+from recdrift.scenarios import load
 from recdrift.scenarios.calibration import calibrate
 
 PLANTED = {"taste": 1.1, "appeal": 0.6, "conformity": 0.5, "decline": 3.5}
@@ -31,6 +33,35 @@ def test_a_planted_embedding_mind_is_recovered_closely(study):
     assert_recovered(terms, PLANTED | {"rank": 0})
     assert terms["error"].max() < 0.2
     assert terms.equals(fit_mind(cases_of(twins.worlds[:1])).table)
+
+
+def test_a_calibrated_mind_keeps_its_pick_rate_at_any_size_and_with_counts_hidden(study):
+    design = {"data": {"users": 50, "items": 300}, "protocol.rounds": 10, "display.counts": True}
+    cases, luck = cases_of(study(design).worlds), np.random.default_rng(0)
+    follows_counts = (cases.terms["conformity"] + luck.gumbel(size=cases.terms["conformity"].shape))[:, :-1].argmax(1)
+    chosen = np.where(luck.random(len(follows_counts)) < 0.3, cases.options - 1, follows_counts)
+    mind = fit_mind(replace(cases, chosen=chosen)).settings
+    assert mind["conformity"] > 0.7
+    for counts in (True, False):
+        run = study(design | {"mind": mind, "data.users": 3000, "protocol.rounds": 2, "display.counts": counts})
+        assert run.metrics.query("metric == 'pick_rate'")["value"].mean() == pytest.approx(0.7, abs=0.07)
+
+
+def test_a_mind_file_overrides_earlier_layers_and_yields_to_later_ones():
+    Path("mind.yaml").write_text("{kind: embedding, taste: 2, position: 0.1, slots: [0, -1], calibrated_to: m}")
+    arms = {
+        "fitted": {},
+        "flat": {"mind.position": 0},
+        "late": {"interventions": [{"round": 2, "set": {"mind.position": 0}}]},
+    }
+    loaded = load("position-feedback", {"mind.file": "mind.yaml", "mind.taste": 3, "arms": arms}).arm_settings
+    fitted = loaded["fitted"].mind
+    assert (fitted.position, fitted.slots, fitted.taste, fitted.trust) == (0.1, [0, -1], 3, 2)
+    beside = load("quickstart", {"mind": {"file": "mind.yaml", "position": 0}}).mind
+    for mind in (loaded["flat"].mind, loaded["late"].at(2).mind, beside):
+        assert not mind.slot_curve(10).any()
+    Path("spoken.yaml").write_text("mind: {kind: llm, model: gpt-4o-mini}")
+    assert load("spoken.yaml", {"mind.file": "mind.yaml"}).mind.taste == 2
 
 
 @pytest.mark.slow

@@ -30,6 +30,7 @@ class EmbeddingConfig(BaseMindConfig):
     slots: list[float] | None = Field(None, min_length=1, description="Each slot's log-odds, in place of that.")
     trust: float = Field(0, ge=0, description="Log-odds that a slot gains, at most, by rewarding a user.")
     conformity: float = Field(0.3, description="Log-odds per unit of ln(1 + displayed count).")
+    count_level: float | None = Field(None, description="Shift each slate's ln(1 + count) to this mean.")
     decline: float = Field(3.0, description="Log-odds of picking nothing.")
     user_rate: float = Field(0.05, ge=0, le=1, description="How far a pick rated 5 moves a user's taste.")
     friend_rate: float = Field(0.05, ge=0, le=1, description="How far a friend's word moves it.")
@@ -43,6 +44,13 @@ class EmbeddingConfig(BaseMindConfig):
             raise InputError(f"mind.slots has {len(given)} values, but a slate has {slate} slots.")
         curve[: len(given)] = given
         return curve
+
+    def pull_of(self, counts: Ints, shown: Bools) -> Floats:
+        """The log-odds that displayed counts add, for slates along the last axis."""
+        logs = np.log1p(counts)
+        if self.count_level is not None:
+            logs += self.count_level - logs.mean(axis=-1, keepdims=True, where=shown)
+        return self.conformity * logs
 
 
 class EmbeddingMind(Mind):
@@ -98,8 +106,7 @@ class EmbeddingMind(Mind):
         utility = self.utility(likeness, users, items)
         worth = utility + config.slot_curve(items.shape[1])
         worth += self.draws.gumbel(offer.purpose, offer.round, users, items)
-        if offer.counts is not None:
-            worth += config.conformity * np.log1p(offer.counts)
+        worth += config.pull_of(np.zeros_like(items) if offer.counts is None else offer.counts, offer.shown)
         if config.trust:
             worth += config.trust * self._trust(items.shape[1])[offer.users, : items.shape[1]]
         worth[~offer.shown] = -np.inf

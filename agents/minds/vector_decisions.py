@@ -1,6 +1,5 @@
 """How the embedding mind answers a single decision."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +42,8 @@ def _worth(mind: "EmbeddingMind", decision: AmongOptions[Any]) -> Floats:
     likeness = np.zeros(len(options)) if decision.taste.vector is None else vectors @ decision.taste.vector
     user = None if decision.user is None else np.array(decision.user)
     worth = mind.utility(likeness, user, np.array([option.item for option in options]))
-    worth += [option.advice + mind.config.conformity * math.log1p(option.count or 0) for option in options]
+    counts = np.array([option.count or 0 for option in options])
+    worth += [option.advice for option in options] + mind.config.pull_of(counts, np.ones(len(options), bool))
     return worth if isinstance(decision, Judge) else worth + mind.config.slot_curve(len(options))
 
 
