@@ -75,9 +75,9 @@ class LocalModel:
         """For the last `keep` positions of each row: the log probability of every next token."""
         import torch
 
-        output = self.network(torch.tensor(rows, device=self.device), past_key_values=cache, logits_to_keep=keep)
+        output = self.network(torch.tensor(rows, device=self.device), cache=cache, logits_to_keep=keep)
         logits = output.logits[..., : len(self.ends_text)].float()
-        return logits.log_softmax(-1).cpu().numpy(), output.past_key_values
+        return logits.log_softmax(-1).cpu().numpy(), output.cache
 
 
 load_model = lru_cache(maxsize=2)(LocalModel)
