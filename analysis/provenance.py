@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
+from ..simulation.identity import flattened
 from .run import Run
 from .wording import counted, listed
 
@@ -56,7 +57,8 @@ class Provenance:
 
 def _minds(settings: dict[str, Any]) -> str:
     own = settings["recommender"].get("mind")
-    later = [step["set"]["mind.model"] for step in settings["interventions"] if "mind.model" in step["set"]]
+    changes = (change for step in settings["interventions"] for change in flattened(step["set"]))
+    later = [model for key, model in changes if key.endswith(".model") and ".options." not in key]
     return (
         _mind(settings["mind"])
         + "".join(f", later {model}" for model in later)
@@ -66,7 +68,8 @@ def _minds(settings: dict[str, Any]) -> str:
 
 def _mind(mind: dict[str, Any]) -> str:
     if mind["kind"] == "llm":
-        roles = [f"{role}: {own['model']}" for role, own in mind["roles"].items() if own["model"] != mind["model"]]
+        models = {role: own.get("model", mind["model"]) for role, own in mind["roles"].items()}
+        roles = [f"{role}: {model}" for role, model in models.items() if model != mind["model"]]
         return f"llm ({'; '.join([mind['model'], *roles])})"
     if mind.get("calibrated_to"):
         return f"embedding, calibrated to {mind['calibrated_to']} (a stand-in, not that LLM)"

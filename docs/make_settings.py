@@ -6,9 +6,9 @@ from types import UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
-from recdrift.agents.gateway import ModelConfig
 from recdrift.agents.minds import EmbeddingConfig, LLMConfig
 from recdrift.agents.minds.base import BaseMindConfig
+from recdrift.agents.minds.llm_config import RoleConfig
 from recdrift.scenarios import Scenario
 from recdrift.simulation.protocols import PROTOCOLS, ProtocolConfig, world_class
 
@@ -42,7 +42,7 @@ def table(title, config):
     lines, nested = [f"\n## {title}\n", "| Key | Values | Default | Meaning |", "|---|---|---|---|"], []
     for key, field in config.model_fields.items():
         own_section = [
-            block for block in blocks_in(field.annotation) if block not in (BaseMindConfig, ProtocolConfig, ModelConfig)
+            block for block in blocks_in(field.annotation) if block not in (BaseMindConfig, ProtocolConfig, RoleConfig)
         ]
         prefix = "" if config is Scenario else title.split("`")[1] + "."
         nested += [table(f"`{prefix}{key}`", block) for block in own_section]

@@ -1,6 +1,7 @@
 """Everything that decides what happens in one arm."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import reduce
 from typing import Any, Self
 
@@ -23,10 +24,18 @@ from .protocols import AnyProtocol
 from .recorder import RecordConfig
 
 OPTIONAL_BLOCKS = ("memory", "recommender", "display", "propagation", "interventions", "trained")
+_MINDS = (("mind",), ("recommender", "mind"))
 
 
 class Trained(Learning):
     run: PathText | None = Field(None, description="An agentcf run on the same data, in place of training here.")
+
+    @model_validator(mode="after")
+    def _trained_once(self) -> Self:
+        for name, field in Learning.model_fields.items():
+            if self.run and getattr(self, name) != field.default:
+                raise _refusal("the agents of `run` are trained already, so this would change nothing", name)
+        return self
 
 
 class Settings(Config):
@@ -108,13 +117,22 @@ def with_twins(arms: dict[str, Settings]) -> dict[str, Settings]:
 def with_changes(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """One layer of overrides. A mind that is given another model keeps nothing that belonged to the old one, and
     one that is given a `position` loses the `slots` that would hide it."""
+    values = deepcopy(dict(values))
+    for roles in (_block(reduce(_block, path, values), "roles") for path in _MINDS):
+        roles |= {role: {"model": own} for role, own in roles.items() if isinstance(own, str)}
     changed, given = overridden(values, changes), overridden({}, changes)
-    for path in (["mind"], ["recommender", "mind"]):
-        old, new, stated = (reduce(_block, path, dict(layer)) for layer in (values, changed, given))
-        outdated = [*not_inherited(old.get("model"), new.get("model")), *["slots"] * ("position" in stated)]
-        for name in set(outdated) - set(stated):
-            new.pop(name, None)
+    for path in _MINDS:
+        old, new, stated = (reduce(_block, path, layer) for layer in (values, changed, given))
+        _forget(new, stated, [*not_inherited(old.get("model"), new.get("model")), *["slots"] * ("position" in stated)])
+        for role in _block(new, "roles"):
+            was, now, said = (reduce(_block, ("roles", role), mind) for mind in (old, new, stated))
+            _forget(now, said, not_inherited(was.get("model", old.get("model")), now.get("model", new.get("model"))))
     return changed
+
+
+def _forget(block: dict[str, Any], stated: dict[str, Any], names: list[str]) -> None:
+    for name in set(names) - set(stated):
+        block.pop(name, None)
 
 
 def _block(values: dict[str, Any], key: str) -> dict[str, Any]:

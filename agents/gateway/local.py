@@ -27,9 +27,11 @@ class LocalSender:
     paced = False
 
     def __init__(self, config: ModelConfig) -> None:
+        if unused := [name for name in config.sampling if name != "temperature"]:
+            raise InputError(f"Remove a setting that {config.model} does not take: {', '.join(unused)}.")
         self.model = load_model(config.model.removeprefix(LOCAL))
         self.price: Price | None = Price(input=0, output=0)
-        self.max_tokens = config.max_tokens or 1024
+        self.max_tokens = 1024
 
     async def send(self, request: Request, endpoint: str | None) -> Reply:
         return await asyncio.to_thread(self.reply, request)

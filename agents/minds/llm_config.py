@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from ...environments.config import PathText
 from ..gateway import ModelConfig
@@ -15,29 +15,31 @@ Role = Literal["users", "items", "recommender"]
 _ROLES: dict[AgentKind, Role] = {"user": "users", "item": "items", "recommender": "recommender"}
 
 
+class RoleConfig(ModelConfig):
+    """It keeps only the settings that it states, so that later changes to the mind still reach it."""
+
+    model: str = Field("", min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        return {"model": given} if isinstance(given, str) else given
+
+    @model_serializer(mode="wrap")
+    def _stated(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
+
+    def within(self, mind: ModelConfig) -> ModelConfig:
+        inherited = set(ModelConfig.model_fields) - set(not_inherited(mind.model, self.model or mind.model))
+        return ModelConfig.model_validate(mind.model_dump(include=inherited) | self.model_dump())
+
+
 class LLMConfig(BaseMindConfig, ModelConfig):
     kind: str = "llm"
     budget_usd: float | None = Field(None, ge=0, description="A hard cap for the whole run; 5 by default.")
     max_failure_rate: float = Field(0.2, ge=0, le=1, description="Share of failed decisions that stops a run.")
-    roles: dict[Role, ModelConfig] = Field({}, description="Another model, or other settings, for some agents.")
+    roles: dict[Role, RoleConfig] = Field({}, description="Another model, or other settings, for some agents.")
     prompts: dict[str, PathText] = Field({}, description="Template files to use in place of shipped ones.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _complete_roles(cls, given: Any) -> Any:
-        """A role takes the settings that it does not give: but no price or server of another model's."""
-        if not (isinstance(given, dict) and isinstance(given.get("roles"), dict)):
-            return given
-        roles = {}
-        for role, own in given["roles"].items():
-            own = {"model": own} if isinstance(own, str) else own
-            if isinstance(own, dict):
-                shared = {name: value for name, value in given.items() if name in ModelConfig.model_fields}
-                for name in not_inherited(shared.get("model"), own.get("model")):
-                    shared.pop(name, None)
-                own = shared | own
-            roles[role] = own
-        return given | {"roles": roles}
 
     @field_validator("prompts")
     @classmethod
@@ -48,7 +50,7 @@ class LLMConfig(BaseMindConfig, ModelConfig):
 
     @cached_property
     def models(self) -> dict[AgentKind, ModelConfig]:
-        return {kind: self.roles.get(role, self) for kind, role in _ROLES.items()}
+        return {kind: self.roles[role].within(self) if role in self.roles else self for kind, role in _ROLES.items()}
 
 
 def not_inherited(old_model: Any, new_model: Any) -> list[str]:
