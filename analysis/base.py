@@ -15,7 +15,7 @@ from .propagation.spread import MEANINGS as PROPAGATION
 from .propagation.study import PropagationStudy
 from .report.section import Section
 from .run import Run, WorldTables
-from .wording import listed, with_interval
+from .wording import listed, number, with_interval
 
 FAILURE_RATE = Meaning("failure rate", "Share of decisions whose reply was invalid twice. Nothing learns from them.")
 
@@ -117,10 +117,19 @@ class Analysis(ABC):
             return spread
         return spread + self._drift_findings()
 
+    def inert_arms(self) -> list[str]:
+        """A finding that names the arms whose every value is the control's, if there are any."""
+        differs = paired(self.run.metrics, self.run.control).groupby("arm", sort=False)["value"].any()
+        arms = [f"'{arm}'" for arm, any_value in differs.items() if not any_value]
+        advice = "Check that the changed settings take effect in this run."
+        return [f"Every value in {listed(arms)} is exactly the control's. {advice}"] * bool(arms)
+
     def _drift_findings(self) -> list[str]:
         verdicts, control, compared = self.run.verdicts, self.run.control, len(self.run.arms) > 1
+        if verdicts.empty and compared:
+            return [f"No headline metric has a late value both in '{control}' and in another arm, so none is compared."]
         if verdicts.empty:
-            return ["There are too few rounds to measure a drift."]
+            return ["No headline metric has values in enough rounds to measure a drift."]
         window = (
             f"rounds {self.late_from} to {self.last_round}"
             if self.late_from < self.last_round
@@ -139,7 +148,12 @@ class Analysis(ABC):
     def _verdict(self, rows: list[Any]) -> str:
         stated = [row for row in rows if row["clear"] or row["seeds"] < 2]
         parts = [f"{self.meaning(row['metric']).label} {_change(row)}" for row in stated]
-        if unclear := [self.meaning(row["metric"]).label for row in rows if not row["clear"] and row["seeds"] > 1]:
+        tied = [row for row in rows if row not in stated and row["high"] - row["low"] < 1e-8 * abs(row["mean"])]
+        parts += [
+            f"{self.meaning(row['metric']).label} {number(row['mean'], True)} in every seed, with too few seeds to test"
+            for row in tied
+        ]
+        if unclear := [self.meaning(row["metric"]).label for row in rows if row not in stated + tied]:
             parts.append(f"no clear change in {listed(unclear, 'or')}")
         return "; ".join(parts)
 

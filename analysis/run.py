@@ -122,7 +122,7 @@ class Run:
     @cached_property
     def findings(self) -> list[str]:
         """The answer in a few plain lines."""
-        return self.analysis.findings()
+        return self.analysis.findings() + self.analysis.inert_arms()
 
     def dataset(self, folder: Path) -> tuple[Dataset, Ids]:
         if folder not in self._datasets:

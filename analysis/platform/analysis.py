@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..base import Analysis
-from ..changes import intervention_rounds
+from ..changes import intervention_rounds, onsets
 from ..measures import ALL, Values
 from ..report.section import Section
 from ..run import WorldTables
-from ..wording import listed, with_interval
+from ..wording import listed, number, with_interval
 from .meanings import MEANINGS
 from .popularity import concentration, slates
 from .position import POOLED, pools, position
@@ -40,9 +40,8 @@ class PlatformAnalysis(Analysis):
 
     @property
     def late_from(self) -> int:
-        """The second half, less any of it that comes before the first intervention."""
-        first = min(intervention_rounds(self.run), default=0)
-        return first if super().late_from < first <= self.last_round else super().late_from
+        """The second half, less any of it that comes before an arm's first intervention."""
+        return max([super().late_from, *(round for round in onsets(self.run) if round <= self.last_round)])
 
     @cached_property
     def pools(self) -> list[range]:
@@ -69,7 +68,7 @@ class PlatformAnalysis(Analysis):
         return {(row["arm"], row["metric"], row["group"]): row for row in rows}
 
     def findings(self) -> list[str]:
-        lines = super().findings()
+        lines = [*super().findings(), *self._unequal_volumes()]
         measured = set(self.run.metrics.loc[self.run.metrics["group"] == ALL, "metric"].unique())
         if missing := [self.meaning(metric).label for metric in self.headline if metric not in measured]:
             lines.append(f"This run gives no overall value of {listed(missing, 'or')}.")
@@ -81,6 +80,20 @@ class PlatformAnalysis(Analysis):
                 f"its fair share of picks.{cause}"
             )
         return lines
+
+    def _unequal_volumes(self) -> Iterator[str]:
+        """A Gini falls as counts grow. This names each verdict of which that could explain a fifth or more."""
+        late = self.differences.set_index(["arm", "metric", "group"])["mean"].sort_index()
+        for row in self.run.verdicts.to_dict("records"):
+            base = row["metric"].removesuffix("_cumulative")
+            by_volume = late.get((row["arm"], f"{base}_uniform_late", ALL), 0)
+            if (row["clear"] or row["seeds"] < 2) and by_volume * row["mean"] > row["mean"] ** 2 / 5:
+                yield (
+                    f"The {self.meaning(row['metric']).label} of '{row['arm']}' may reflect its volume, not a bias: it "
+                    f"has {'fewer' if by_volume > 0 else 'more'} {'picks' if 'pick' in base else 'impressions'} per "
+                    "item than the control, which alone moves a round's Gini of uniform draws by "
+                    f"{number(by_volume, signed=True)}."
+                )
 
     def sections(self) -> Iterable[Section]:
         from .sections import sections  # Matplotlib is loaded only for a report

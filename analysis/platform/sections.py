@@ -37,9 +37,9 @@ def sections(analysis: "PlatformAnalysis") -> Iterator[Section]:
         yield Section(
             "Effects",
             [
-                f"Each arm less '{run.control}' under the same seed, so with the same people and the same luck. A "
-                "change is called clear if it holds at 5% after Holm's adjustment over all arms and headline "
-                "metrics; the intervals themselves are not adjusted."
+                f"Each arm less '{run.control}' under the same seed, so with the same people and the same luck, "
+                "unless it changes `data` or `luck`. A change is called clear if it holds at 5% after Holm's "
+                "adjustment over all arms and headline metrics; the intervals themselves are not adjusted."
             ],
             {"effects": drift(run, effects=True)},
             [_effects(analysis)],
