@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from recdrift.agents.minds.text_memory import UserMemories
+from recdrift.agents.minds.text_memory import ItemMemories, UserMemories
+from recdrift.environments.data import DataSource
 from recdrift.environments.data.assembly import assemble
 from recdrift.simulation.folder.datasets import read_dataset, write_dataset
 
@@ -31,3 +32,10 @@ def test_a_count_is_never_told_as_a_rating(tmp_path):
     for dataset in (played, read_dataset(tmp_path / "data"), one_user(count=[9, 1, 4], rating=None)):
         assert memory(dataset)[1:] == ["- I chose Birch.", "- I chose Cedar.", "- I chose Ash."]
     assert memory(one_user(count=[9, 1, 4], rating=[2, 4, 5]))[-1] == "- I rated Ash 2/5."
+
+
+def test_a_long_item_memory_leaves_room_for_reviews(scenario):
+    memories = ItemMemories(DataSource(scenario().data).sample(0))
+    memories.long_term[0] = "word " * 49 + "last"
+    memories.note(0, "1/5: awful")
+    assert memories.text(0).endswith("last Reviews: 1/5: awful")

@@ -99,7 +99,9 @@ class ItemMemories(TextMemories):
 
     def text(self, agent: int) -> str:
         reviews = " | ".join(reversed(self.recent(agent))) or "none have been written here so far."
-        return clipped(f"{self.long_term[agent]} Reviews: {reviews}", ITEM_VIEW_WORDS)
+        summary = self.long_term[agent]  # a trained or planted one may be longer than `words`
+        room = ITEM_VIEW_WORDS - min(len(summary.split()), self.words)
+        return f"{summary} {clipped(f'Reviews: {reviews}', room)}".strip()
 
 
 def _fitting(texts: list[str], words: int) -> list[str]:
