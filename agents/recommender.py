@@ -26,6 +26,7 @@ CURATORS = {
     "interecagent": "agents.interecagent.curator:AssistantCurator",
 }
 BLACK_BOX = {"http": "agents.black_box:BlackBox"}
+_READS = {"als": ("factors",), "bpr": ("factors",), "item_knn": ("neighbours",), "http": ("url", "train_url")}
 
 
 class RecommenderConfig(RankerConfig):
@@ -61,6 +62,12 @@ class RecommenderConfig(RankerConfig):
     def ranker(self) -> str:
         return self.base if self.kind in CURATORS else self.kind
 
+    @property
+    def model_settings(self) -> tuple[Any, ...]:
+        """The ranking model, and the settings that it reads."""
+        names = RankerConfig.model_fields if is_plugin(self.ranker) else _READS.get(self.ranker, ())
+        return self.ranker, *(getattr(self, name) for name in names)
+
 
 class Curator(ABC):
     """An agent that builds slates from a ranking model's candidates, with a mind of its own."""
@@ -78,25 +85,24 @@ class Curator(ABC):
 class RecommenderAgent(mesa.Agent):
     model: Any
 
-    def __init__(self, model: mesa.Model, config: RecommenderConfig, dataset: Dataset, draws: Draws) -> None:
+    def __init__(
+        self, model: mesa.Model, config: RecommenderConfig, dataset: Dataset, draws: Draws, longest_cooldown: int
+    ) -> None:
         super().__init__(model)
-        self.config, self.dataset, self.draws = config, dataset, draws
+        self.config, self.dataset, self.draws, self._longest_cooldown = config, dataset, draws, longest_cooldown
         self.log = InteractionLog(dataset.consumed)
         self.ranker: Ranker | None = None
         self._last_shown: list[sparse.csr_array] = []
 
     def configure(self, config: RecommenderConfig) -> None:
         """Take new settings. A new model is fitted to the log as it now stands."""
-        model_settings = ("ranker", "url", "train_url", *RankerConfig.model_fields)
-        if any(getattr(config, name) != getattr(self.config, name) for name in model_settings):
+        if config.model_settings != self.config.model_settings:
             self.ranker = None
         self.config = config
 
     def recommend(self, users: Ints, slate: int, round: int) -> Ints:
         """Users by `slate` items that they have not consumed, ending in `NO_ITEM` where those run out."""
-        if (ranker := self.ranker) is None:
-            ranker = self.ranker = self._new_ranker()
-            ranker.fit(self.log.matrix, round - 1)
+        ranker = self._fitted(round)
         excluded = sum(self._last_shown[: self.config.cooldown], self.log.matrix[: len(self.dataset.users)])
         slates = np.full((len(users), slate), NO_ITEM, np.int32)
 
@@ -110,14 +116,19 @@ class RecommenderAgent(mesa.Agent):
                 fill(block)
         return slates
 
+    def add_accounts(self, histories: sparse.csr_array, round: int) -> None:
+        """They reach the model at its next retraining, in round 1 as in any other."""
+        self._fitted(round)
+        self.log.add_accounts(histories)
+
     def learn(self, users: Ints, slates: Ints, picks: Picks, round: int) -> None:
         """Take in the slates that users answered, and their picks; retrain if it is time."""
         self.log.add(picks.users, picks.items, self._weights(picks.slots))
-        if self.config.cooldown:
+        if self._longest_cooldown:
             rows, slots = np.nonzero(slates != NO_ITEM)
             shown = (np.ones(len(rows), np.float32), (users[rows], slates[rows, slots]))
             self._last_shown.insert(0, sparse.csr_array(shown, self.dataset.shape))
-        del self._last_shown[self.config.cooldown :]
+        del self._last_shown[self._longest_cooldown :]
         if self.ranker and self.config.retrain_every and round % self.config.retrain_every == 0:
             self.ranker.fit(self.log.matrix, round)
 
@@ -130,6 +141,12 @@ class RecommenderAgent(mesa.Agent):
         if state["ranker"] is not None:
             self.ranker = self._new_ranker()
             self.ranker.restore(state["ranker"])
+
+    def _fitted(self, round: int) -> Ranker:
+        if self.ranker is None:
+            self.ranker = self._new_ranker()
+            self.ranker.fit(self.log.matrix, round - 1)
+        return self.ranker
 
     def _new_ranker(self) -> Ranker:
         ranker: Ranker = resolve(self.config.ranker, RANKERS | BLACK_BOX)(self.config, self.dataset.public, self.draws)

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
-from .arrays import NO_ITEM, Ints
+from .arrays import Ints
 from .dataset import Dataset
 from .draws import Draws
 from .ranking.top import top_items
@@ -46,8 +46,10 @@ def adjacency(pairs: Ints, users: int) -> sparse.csr_array:
 
 
 def _most_alike(dataset: Dataset, count: int) -> Ints:
+    """`count` pairs for each user: everyone's nearest, then the second nearest, and so on. A mutual pair is one."""
     tastes, users = dataset.user_tastes, np.arange(len(dataset.users))
     themselves = sparse.csr_array(sparse.eye_array(len(users)))
-    alike, _ = top_items(lambda some: tastes[some] @ tastes.T, users, themselves, count)
-    pairs = np.column_stack([np.repeat(users, count), alike.ravel()])
-    return pairs[pairs[:, 1] != NO_ITEM]
+    alike, likeness = top_items(lambda some: tastes[some] @ tastes.T, users, themselves, 2 * count)
+    owners, ranks = np.indices(alike.shape).reshape(2, -1)
+    pairs = np.sort(np.column_stack([owners, alike.ravel()]), axis=1)[np.lexsort((-likeness.ravel(), ranks))]
+    return pairs[np.sort(np.unique(pairs, axis=0, return_index=True)[1])][: len(users) * count]

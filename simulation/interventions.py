@@ -92,6 +92,12 @@ class Intervention(Config):
                 )
         return dotted
 
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.promote and (self.promote.until or self.round) < self.round:
+            raise ValueError(f"the promotion ends in round {self.promote.until}, before it starts: `until` is a round")
+        return self
+
 
 def _compacted(slates: Ints) -> Ints:
     return np.take_along_axis(slates, np.argsort(slates == NO_ITEM, axis=1, kind="stable"), axis=1)

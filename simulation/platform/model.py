@@ -28,7 +28,8 @@ class Simulation(World):
 
     def set_up(self, settings: Settings) -> None:
         users, items = self.dataset.shape
-        self.recommender = RecommenderAgent(self, settings.recommender, self.dataset, self.draws)
+        cooldown = max(phase.recommender.cooldown for phase in settings.phases)
+        self.recommender = RecommenderAgent(self, settings.recommender, self.dataset, self.draws, cooldown)
         self.ledgers: dict[AgentKind, Ledger] = {
             "user": Ledger(users, settings.memory.user_notes),
             "item": Ledger(items, settings.memory.item_notes),
@@ -63,7 +64,7 @@ class Simulation(World):
             if step.round == self.round and step.set:
                 self._take_settings(self.settings.at(self.round))
             if step.round == self.round and step.shills:
-                self.recommender.log.add_accounts(step.shills.histories(self.dataset, self.draws, self.round))
+                self.recommender.add_accounts(step.shills.histories(self.dataset, self.draws, self.round), self.round)
         if self.taste and self.taste.plant.round == self.round and not self.taste.plant.twin:
             self._plant(self.taste)
 
