@@ -58,6 +58,8 @@ def run(
 
     scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
     folder = RunFolder(Path(out or default_folder(scenario)).resolve())
+    if cluster and all(map(needs_gateway, scenario.arm_settings.values())):
+        raise InputError("--cluster takes worlds without an LLM or an HTTP ranker, and this study has none.")
     earlier = None if folder.is_new else folder.read_manifest()
     watch(Progress())
     with tuned(), ExitStack() as stack:
@@ -176,7 +178,8 @@ def _run_worlds(
     spoken = {name for name, settings in arms.items() if needs_gateway(settings)}
     plain = [job for job in jobs if job[0].arm not in spoken]
     if pool:
-        executors.run_elsewhere(plain, pool, on_round)
+        with folder.launch() as ticket:
+            executors.run_elsewhere(plain, pool, ticket, on_round)
     else:
         executors.run_here(plain, on_round)
     if len(plain) < len(jobs) or folder.calls.exists():  # a kill may have come before usage was noted

@@ -1,10 +1,12 @@
 """Where worlds run: in this process, in worker processes, or on a Dask cluster."""
 
 import gc
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from ..agents.gateway import Gateway
@@ -42,23 +44,24 @@ def run_interleaved(jobs: Sequence[Job], gateway: Gateway, on_round: OnRound, ti
             raise
 
 
-def run_elsewhere(jobs: Sequence[Job], executor: Executor, on_round: OnRound) -> None:
+def run_elsewhere(jobs: Sequence[Job], executor: Executor, ticket: Path, on_round: OnRound) -> None:
     def look() -> None:
         for folder, _ in jobs:
             on_round(folder, folder.committed)
 
     try:
-        _await([executor.submit(_work, folder, settings.dumped()) for folder, settings in jobs], look)
+        _await([executor.submit(_work, folder, settings.dumped(), ticket) for folder, settings in jobs], look)
     except BrokenExecutor:
         raise RunStopped("A worker process died, perhaps for lack of memory: try fewer --jobs.") from None
 
 
-def _work(folder: WorldFolder, settings: dict[str, Any]) -> None:
+def _work(folder: WorldFolder, settings: dict[str, Any], ticket: Path) -> None:
     import_module("implicit.cpu.als")  # limits reach only the libraries that are loaded
     if not folder.data.exists():
         raise InputError(f"A worker cannot see {folder.data}: put --out on a folder that all workers share.")
     with on_one_core(), tuned():
-        run_here([(folder, Settings.model_validate(settings))], lambda folder, round: None)
+        run_world(folder, Settings.model_validate(settings), ticket=ticket)
+        gc.collect()
 
 
 def _await(futures: list[Future[None]], tick: Callable[[], None]) -> None:
@@ -98,4 +101,6 @@ def cluster(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
+        if not client.nthreads():
+            logging.getLogger(__name__).warning("The cluster at %s has no workers yet: the run waits for one.", address)
         yield client.get_executor(pure=False)

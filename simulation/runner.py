@@ -4,18 +4,20 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock
 
 from ..agents.gateway import Gateway
-from ..environments.errors import InputError
+from ..environments.errors import InputError, RunStopped
 from ..environments.plugins import blaming_plugins
 from .folder import WorldFolder
 from .folder.checkpoint import read_state, write_state
 from .folder.datasets import read_dataset
 from .folder.tables import concatenated, read_table
+from .folder.world import LOCK
 from .preflight import plugins
 from .settings import Settings
 from .world import World, build_world
@@ -31,15 +33,18 @@ def run_world(
     settings: Settings,
     gateway: Gateway | None = None,
     on_round: Callable[[WorldFolder, int], None] = lambda folder, round: None,
+    ticket: Path | None = None,
 ) -> None:
+    """Nothing more is written once `ticket` is gone."""
+    pending = _Pending(folder, ticket)
+    pending.check_wanted()
     folder.path.mkdir(parents=True, exist_ok=True)
-    # The world's own lock: a worker may outlive a launcher that was killed.
     with (
-        FileLock(folder.path / ".lock"),
+        FileLock(folder.path / LOCK),
         blaming_plugins(),
         build_world(settings, folder.seed, read_dataset(folder.data), gateway) as world,
     ):
-        committed, pending = folder.committed, _Pending(folder)
+        committed = folder.committed
         if folder.checkpoint.exists():
             world.restore(read_state(folder.checkpoint))
             world.recorder.take()  # the rows of round 0, which are on disk
@@ -48,6 +53,7 @@ def run_world(
         try:
             while world.running:
                 world.step()
+                pending.check_wanted()
                 rows = world.recorder.take()
                 if world.round == committed:
                     _check_redone(folder, rows, committed)
@@ -62,7 +68,7 @@ def run_world(
                     saved = time.monotonic()
                 on_round(folder, world.round)
         except BaseException:
-            with suppress(OSError):
+            with suppress(OSError, RunStopped):
                 pending.commit()
             raise
         pending.commit()
@@ -76,8 +82,8 @@ def _worth_keeping(world: World) -> bool:
 class _Pending:
     """Whole rounds that are not on disk yet."""
 
-    def __init__(self, folder: WorldFolder) -> None:
-        self._folder, self._since = folder, time.monotonic()
+    def __init__(self, folder: WorldFolder, ticket: Path | None) -> None:
+        self._folder, self._ticket, self._since = folder, ticket, time.monotonic()
         self._rounds: list[tuple[int, Mapping[str, Sequence[pa.Table]]]] = []
 
     def add(self, rows: Mapping[str, Sequence[pa.Table]], round: int) -> None:
@@ -87,7 +93,12 @@ class _Pending:
     def due(self) -> bool:
         return time.monotonic() - self._since >= COMMIT_SECONDS
 
+    def check_wanted(self) -> None:
+        if self._ticket and not self._ticket.exists():
+            raise RunStopped(f"The command that started {self._folder.path} has ended.")
+
     def commit(self) -> None:
+        self.check_wanted()
         rounds, self._rounds, tables = self._rounds, [], defaultdict(list)
         for _, rows in rounds:
             for name, pieces in rows.items():

@@ -4,12 +4,44 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 
 import pytest
 from checks import assert_same_tables
+from recdrift.environments.errors import InputError
+from recdrift.simulation import Simulation, executors
 
 distributed = pytest.importorskip("distributed")
+
+
+def test_a_worker_that_outlives_its_command_writes_nothing_into_the_next_run(study, monkeypatch):
+    stepping, go_on, step = threading.Event(), threading.Event(), Simulation.step
+
+    def held(world):
+        if threading.current_thread() is not threading.main_thread():
+            stepping.set()
+            go_on.wait(60)
+        step(world)
+
+    def interrupt(progress):
+        if stepping.is_set():
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Simulation, "step", held)
+    with ThreadPoolExecutor(1) as workers:
+        monkeypatch.setattr(executors, "cluster", lambda address: nullcontext(workers))
+        with pytest.raises(KeyboardInterrupt):
+            study({}, "run", cluster="any", watch=interrupt)
+        threading.Timer(0.3, go_on.set).start()
+        changed = study({"recommender.kind": "random"}, "run")
+    assert_same_tables(changed, study({"recommender.kind": "random"}))
+
+
+def test_a_cluster_is_refused_where_it_would_do_nothing(study):
+    with pytest.raises(InputError, match="this study has none"):
+        study({"mind": {"kind": "llm", "model": "gpt-4o"}}, cluster="tcp://127.0.0.1:1")
 
 
 @pytest.mark.slow

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from ...environments.errors import InputError
 from .atomic import DRAFT, replacing
 from .manifest import FORMAT, Manifest
-from .world import WorldFolder
+from .world import LOCK, WorldFolder
 
-LOCK = ".lock"
+LAUNCH = ".launch-"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class RunFolder:
         return all(entry.name in (LOCK, f".manifest.json{DRAFT}") for entry in self.path.iterdir())
 
     def read_manifest(self) -> Manifest:
+        if not self.path.exists():
+            raise InputError(f"{self.path} does not exist.")
         try:
             content = json.loads((self.path / "manifest.json").read_bytes())
             if content["format"] > FORMAT and "arms" in content:
@@ -63,9 +66,28 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
         try:
+            self._dismiss_workers()
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def launch(self) -> Iterator[Path]:
+        """A file that lasts as long as workers may write. They can outlive a launcher that is stopped or killed."""
+        ticket = self.path / f"{LAUNCH}{uuid4().hex}"
+        ticket.touch()
+        try:
+            yield ticket
+        finally:
+            ticket.unlink(missing_ok=True)
+
+    def _dismiss_workers(self) -> None:
+        """Wait until no worker of an earlier launch is left in a world, which takes it a round at most."""
+        for ticket in self.path.glob(f"{LAUNCH}*"):
+            ticket.unlink()
+        for lock in self.path.glob(f"worlds/*/*/{LOCK}"):
+            with FileLock(lock):
+                pass
 
     def data(self, digest: str) -> Path:
         return self.path / "data" / digest

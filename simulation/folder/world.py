@@ -12,6 +12,8 @@ from ...environments.machine import side_by_side
 from .atomic import replacing
 from .tables import arrow_table, concatenated, read_table, write_table
 
+LOCK = ".lock"
+
 
 @dataclass(frozen=True)
 class WorldFolder:
