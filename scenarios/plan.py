@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -70,7 +71,10 @@ def plan(scenario: Scenario, jobs: int) -> Plan:
 
 def default_folder(scenario: Scenario) -> Path:
     """Named by the settings that cannot be extended, so another data set or model starts a new run."""
-    fixed = json.dumps([identity(scenario), scenario.data.model_dump(mode="json")], sort_keys=True)
+    here = f"{Path.cwd()}{os.sep}"  # so that a project's folder may be moved, with its runs and data
+    data = scenario.data.model_dump(mode="json")
+    data = {key: value.removeprefix(here) if isinstance(value, str) else value for key, value in data.items()}
+    fixed = json.dumps([identity(scenario), data], sort_keys=True)
     name = file_name(scenario.name).partition(".")[0]
     return Path("runs") / f"{name}-{hashlib.sha256(fixed.encode()).hexdigest()[:8]}"
 

@@ -114,6 +114,15 @@ def test_paths_start_beside_the_file_unless_typed():
     assert load(file, ["data.source=mine"]).data.source == str(Path("mine").resolve())
 
 
+def test_the_default_folder_moves_with_the_project(tmp_path, monkeypatch):
+    def named(project, data):
+        (tmp_path / project).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / project)
+        return default_folder(load("quickstart", data=data))
+
+    assert named("here", "a/log.csv") == named("there", "a/log.csv") != named("there", "b/log.csv")
+
+
 def test_the_default_folder_ignores_what_can_be_extended():
     def folder(*changes, model="gpt-4o-mini", **options):
         return default_folder(load("quickstart", changes, model=model, **options))
