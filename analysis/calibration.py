@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax
+from scipy.special import log_softmax, stdtrit
 
 from ..agents.minds import EmbeddingConfig, EmbeddingMind
 from ..environments.arrays import Bools, Floats, Ints, dots
@@ -30,6 +30,8 @@ class Cases:
     users: np.ndarray
     chosen: Ints
     probe: Bools
+    ratings: Floats
+    """Of real picks; NaN for the rest."""
     terms: dict[str, Floats]
 
     @property
@@ -37,7 +39,8 @@ class Cases:
         return self.terms["taste"].shape[1]
 
     def __getitem__(self, rows: Any) -> "Cases":
-        return Cases(self.users[rows], self.chosen[rows], self.probe[rows], {n: t[rows] for n, t in self.terms.items()})
+        terms = {name: values[rows] for name, values in self.terms.items()}
+        return Cases(self.users[rows], self.chosen[rows], self.probe[rows], self.ratings[rows], terms)
 
     @property
     def levels(self) -> Floats:
@@ -79,7 +82,8 @@ class Fit:
         slots, logs = self.options[:-1], np.log(np.arange(1, len(self.options)))
         numbers = {name: self.weights.get(name, 0) for name in TERMS} | {"private": 0, "decline": self.options[-1]}
         numbers["position"] = -(slots @ logs) / (logs @ logs or 1)
-        rest = {"slots": slots.round(4).tolist(), "count_level": self.count_level}
+        numbers["decline"] -= numbers["conformity"] * (self.count_level or 0)
+        rest = {"slots": slots.round(4).tolist(), "relative_counts": True}
         return {name: round(float(value), 4) for name, value in numbers.items()} | rest
 
 
@@ -90,6 +94,7 @@ def cases_of(worlds: Sequence[WorldTables]) -> Cases:
         np.concatenate([part.users for part in parts]),
         np.concatenate([part.chosen for part in parts]),
         np.concatenate([part.probe for part in parts]),
+        np.concatenate([part.ratings for part in parts]),
         {name: np.concatenate([part.terms[name] for part in parts]) for name in parts[0].terms},
     )
     return cases[np.sort(np.unique(np.concatenate(identities), axis=0, return_index=True)[1])]
@@ -100,6 +105,7 @@ def _world_cases(world: WorldTables) -> tuple[Ints, Cases]:
     shown = world.table("impressions", [*visit, "slot", "item", "picked", "count"])
     real = shown.loc[~shown["probe"], ["round", "user", "item", "slot"]].rename(columns={"slot": "rank"})
     shown = shown.merge(real, how="left").dropna(subset="picked")
+    shown = shown.merge(world.table("picks", ["round", "user", "rating"]).assign(probe=False), how="left")
     shown = shown.loc[shown.groupby(visit)["slot"].transform("size") == slate]
     grid = {name: shown[name].to_numpy(float, na_value=0).reshape(-1, slate) for name in shown}
     users, items = grid["user"][:, 0].astype(int), grid["item"].astype(int)
@@ -113,7 +119,8 @@ def _world_cases(world: WorldTables) -> tuple[Ints, Cases]:
     chosen, probe = np.where(grid["picked"].any(axis=1), grid["picked"].argmax(axis=1), slate), grid["probe"][:, 0] > 0
     identity = np.column_stack([np.full(len(users), world.seed), grid["round"][:, 0], users, probe, items])
     padded = {name: np.pad(values, ((0, 0), (0, 1))) for name, values in terms.items()}
-    return identity, Cases(dataset.users["user"].to_numpy()[users], chosen, probe, padded)
+    ratings = np.where(grid["rating"][:, 0] > 0, grid["rating"][:, 0], np.nan)
+    return identity, Cases(dataset.users["user"].to_numpy()[users], chosen, probe, ratings, padded)
 
 
 def separates_rank(cases: Cases) -> bool:
@@ -144,6 +151,23 @@ def fit_mind(cases: Cases) -> Fit:
 
 def _with_controls(cases: Cases) -> list[str]:
     return [*TERMS, "level", *["rank"] * separates_rank(cases)]
+
+
+def fit_ratings(cases: Cases) -> dict[str, float]:
+    """As a `ratings` block: least squares of real picks' ratings on taste and appeal. A term that is not clear at 5%
+    is dropped, or a large run would turn its noise into clear differences in satisfaction."""
+    rated, names = cases[~np.isnan(cases.ratings)], ["taste", "appeal"]
+    if not (picks := len(rated.ratings)):
+        return {}
+    while True:
+        x = np.column_stack([np.ones(picks), *(rated.terms[name][np.arange(picks), rated.chosen] for name in names)])
+        inverse, freedom = np.linalg.pinv(x), picks - x.shape[1]
+        weights = inverse @ rated.ratings
+        noise = np.linalg.norm(rated.ratings - x @ weights) / np.sqrt(max(1, freedom))
+        t = np.abs(weights[1:]) / np.maximum(noise * np.linalg.norm(inverse[1:], axis=1), 1e-6)
+        if not names or t.min() > stdtrit(freedom, 0.975):
+            return dict(zip(["mean", *names, "noise"], np.append(weights, noise).round(4).tolist(), strict=True))
+        del names[t.argmin()]
 
 
 def held_out_scores(cases: Cases) -> pd.DataFrame:

@@ -19,7 +19,13 @@ CONTROLS = {"rank": "rank", "level": "level of the counts"}
 
 
 def write_calibration_report(
-    folder: Path, run: Run, stand_in: Run, cases: Cases, fit: Fit, scores: pd.DataFrame
+    folder: Path,
+    run: Run,
+    stand_in: Run,
+    cases: Cases,
+    fit: Fit,
+    scores: pd.DataFrame,
+    ratings: dict[str, float] | None,
 ) -> list[str]:
     """Returns the findings."""
     held_out = scores.set_index("model")
@@ -39,21 +45,31 @@ def write_calibration_report(
     if not separates_rank(cases):
         findings.append(
             f"With under {ENOUGH_PROBES} picks on probes, the slot terms include what the recommender knew in ranking: "
-            "run with protocol.probe_share=1 to tell the two apart."
+            "to tell the two apart, run more users or rounds, with protocol.probe_share=1."
         )
     if "conformity" not in fit.weights:
         findings.append("No counts were displayed, so conformity is not measured, and is set to 0.")
+    if ratings is not None and not ratings.keys() & {"taste", "appeal"}:
+        findings.append(
+            "The ratings follow neither taste nor appeal clearly, so the stand-in's satisfaction is constant."
+        )
+    line = ", ".join(f"{name} {number(value)}" for name, value in (ratings or {}).items())
     terms = fit.table.replace({name: f"{label} (a control; not in the mind)" for name, label in CONTROLS.items()})
     sections = [
         Section(
             "Drift of the run and of its stand-in",
-            ["The same arms, seeds and people. Rates of reflection and ratings are not fitted."],
-            {"stand-in": _side_by_side(run, stand_in, stand_in.arms[:6])},
+            ["The same arms, seeds and people. The rates of reflection are not fitted."],
+            {"stand-in": _side_by_side(run, stand_in, [*METRICS, *["satisfaction"] * bool(ratings)])},
         ),
         Section("Fit on held-out users", ["A lower log loss is better."], tables=[_scores_table(scores)]),
         Section(
             "Terms",
-            [f"Log-odds from {counted(len(cases.chosen), 'choice')}. Errors take the choices to be independent."],
+            [
+                f"Log-odds from {counted(len(cases.chosen), 'choice')}. Errors take the choices to be independent.",
+                *["The mind file's decline is this one, less what the run's mean count adds."]
+                * bool(fit.count_level),
+                *[f"Ratings, in stars: {line}."] * bool(ratings),
+            ],
             tables=[terms.set_axis(["Term", "Estimate", "Standard error"], axis=1).round(3)],
         ),
     ]
@@ -75,8 +91,8 @@ def _scores_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 @styled
-def _side_by_side(run: Run, stand_in: Run, arms: Sequence[str]) -> Figure:
-    metrics = [metric for metric in METRICS if len(select(run.summary, metric))]
+def _side_by_side(run: Run, stand_in: Run, wanted: Sequence[str]) -> Figure:
+    arms, metrics = stand_in.arms[:6], [metric for metric in wanted if len(select(run.summary, metric))]
     legend = ["the run", "its calibrated stand-in"]
     figure, grid = panels(run, len(arms) * len(metrics), legend, len(metrics), band_note(run), height=2.3)
     for axes, (arm, metric) in zip(grid, ((arm, metric) for arm in arms for metric in metrics), strict=True):

@@ -14,6 +14,8 @@ from ..environments.errors import InputError
 from ..simulation import Settings
 from ..simulation.folder import RunFolder
 from ..simulation.identity import identity
+from ..simulation.overrides import with_changes
+from .document import read_document
 from .study import Watcher, rerun
 
 MIND_FILE, STAND_IN = "mind.yaml", "stand-in"
@@ -33,7 +35,7 @@ def calibrate(
     source: str | Path, out: str | Path | None = None, *, watch: Watcher = lambda progress: None
 ) -> Calibration:
     """Fit the embedding mind to a platform run's choices. No model is called."""
-    from ..analysis.calibration import cases_of, fit_mind, held_out_scores
+    from ..analysis.calibration import cases_of, fit_mind, fit_ratings, held_out_scores
     from ..analysis.calibration_report import write_calibration_report
 
     run, folder = open_run(source), Path(out or Path(source) / "calibration")
@@ -43,7 +45,9 @@ def calibrate(
     cases = cases_of([world for world in run.worlds if world.arm in arms])
     fit, scores = fit_mind(cases), held_out_scores(cases)
     original = run.manifest.arms[arms[0]].settings["mind"]
-    mind = {"kind": "embedding", "calibrated_to": original.get("model", f"the {original['kind']} mind"), **fit.settings}
+    model = (original | original.get("roles", {}).get("users", {})).get("model", f"the {original['kind']} mind")
+    ratings = fit_ratings(cases) if original["kind"] == "llm" else None
+    mind = {"kind": "embedding", "calibrated_to": model, **fit.settings, "ratings": ratings}
 
     manifest = run.manifest.model_copy(update={"arms": {}, "usage": {}})
     for name in arms:
@@ -54,12 +58,19 @@ def calibrate(
         )
         manifest.arms[name] = arm.model_copy(update={"settings": settings.dumped(), "identity": identity(settings)})
     if not RunFolder(folder / STAND_IN).is_new:
-        RunFolder(folder / STAND_IN).read_manifest()  # only an earlier calibration's run is replaced
+        _check_unedited(folder)
         shutil.rmtree(folder / STAND_IN)
     stand_in = rerun(run.folder, manifest, folder / STAND_IN, report=False, watch=watch)
     YAML().dump(mind, folder / MIND_FILE)
-    findings = write_calibration_report(folder, run, stand_in, cases, fit, scores)
+    findings = write_calibration_report(folder, run, stand_in, cases, fit, scores, ratings)
     return Calibration(folder, mind, fit.table, scores, findings)
+
+
+def _check_unedited(folder: Path) -> None:
+    """Only what an earlier calibration wrote is replaced."""
+    written = next(iter(RunFolder(folder / STAND_IN).read_manifest().arms.values())).settings
+    if (file := folder / MIND_FILE).exists() and with_changes(written, {"mind": read_document(file).values}) != written:
+        raise InputError(f"{file} has been edited: move it, or choose a new --out.")
 
 
 def _comparable_arms(run: Run) -> list[str]:

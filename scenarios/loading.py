@@ -10,7 +10,8 @@ from ..environments.config import Origin, overridden
 from ..environments.data import Source, as_source
 from ..environments.errors import InputError
 from ..simulation import Settings
-from ..simulation.settings import with_changes, with_twins
+from ..simulation.overrides import with_changes
+from ..simulation.settings import with_twins
 from .document import Document, parse, read_document
 from .schema import Scenario
 from .shipped import find
@@ -40,6 +41,8 @@ def load(
     values = _layered(values, typed, origin)
     checker = _Checker(document, typed, origin)
     loaded = checker.validate(Scenario, values)
+    if model is not None and loaded.mind.kind != "llm":
+        raise InputError(f"--model asks for an LLM, but a later setting makes the mind '{loaded.mind.kind}': give one.")
     shared = {key: value for key, value in values.items() if key in Settings.model_fields}
     arms = loaded.arm_changes.items()
     loaded._arm_settings = with_twins(
@@ -55,7 +58,10 @@ def _layered(values: dict[str, Any], changes: Mapping[str, Any], origin: Origin)
     mind = overridden({}, changes).get("mind")
     if not (isinstance(mind, dict) and isinstance(file := mind.get("file"), str)):
         return with_changes(values, changes)
-    values = with_changes(values, {"mind": read_document(origin.locate(file)).values | mind})
+    stored = read_document(path := origin.locate(file)).values
+    if isinstance(prompts := stored.get("prompts"), dict):
+        stored["prompts"] = {name: str(Origin(path.parent).locate(str(own))) for name, own in prompts.items()}
+    values = with_changes(values, {"mind": stored | {key: mind[key] for key in mind if key == "kind"}})
     values = with_changes(values, changes)
     del values["mind"]["file"]
     return values

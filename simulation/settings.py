@@ -1,7 +1,5 @@
 """Everything that decides what happens in one arm."""
 
-from collections.abc import Mapping
-from copy import deepcopy
 from functools import reduce
 from typing import Any, Self
 
@@ -11,20 +9,19 @@ from pydantic_core import PydanticCustomError
 from ..agents.agentcf import Learning
 from ..agents.memory import MemoryConfig
 from ..agents.minds import LLMConfig, MindConfig
-from ..agents.minds.llm_config import not_inherited
 from ..agents.recommender import CURATORS, RecommenderConfig
-from ..environments.config import Config, PathText, overridden
+from ..environments.config import Config, PathText
 from ..environments.data import DataConfig
 from ..environments.errors import InputError
 from ..environments.plugins import resolve
 from .display import Display
 from .interventions import Intervention
+from .overrides import with_changes
 from .propagation import Propagation
 from .protocols import AnyProtocol
 from .recorder import RecordConfig
 
 OPTIONAL_BLOCKS = ("memory", "recommender", "display", "propagation", "interventions", "trained")
-_MINDS = (("mind",), ("recommender", "mind"))
 
 
 class Trained(Learning):
@@ -112,31 +109,6 @@ def with_twins(arms: dict[str, Settings]) -> dict[str, Settings]:
                 complete[twin_name] = twin
         complete[name] = settings
     return complete
-
-
-def with_changes(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """One layer of overrides. A mind that is given another model keeps nothing that belonged to the old one, and
-    one that is given a `position` loses the `slots` that would hide it."""
-    values = deepcopy(dict(values))
-    for roles in (_block(reduce(_block, path, values), "roles") for path in _MINDS):
-        roles |= {role: {"model": own} for role, own in roles.items() if isinstance(own, str)}
-    changed, given = overridden(values, changes), overridden({}, changes)
-    for path in _MINDS:
-        old, new, stated = (reduce(_block, path, layer) for layer in (values, changed, given))
-        _forget(new, stated, [*not_inherited(old.get("model"), new.get("model")), *["slots"] * ("position" in stated)])
-        for role in _block(new, "roles"):
-            was, now, said = (reduce(_block, ("roles", role), mind) for mind in (old, new, stated))
-            _forget(now, said, not_inherited(was.get("model", old.get("model")), now.get("model", new.get("model"))))
-    return changed
-
-
-def _forget(block: dict[str, Any], stated: dict[str, Any], names: list[str]) -> None:
-    for name in set(names) - set(stated):
-        block.pop(name, None)
-
-
-def _block(values: dict[str, Any], key: str) -> dict[str, Any]:
-    return block if isinstance(block := values.get(key), dict) else {}
 
 
 def _refusal(message: str, key: str) -> PydanticCustomError:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from checks import recdrift
 from loopback import at_random
-from recdrift.analysis.calibration import cases_of, fit_mind
+from recdrift.analysis.calibration import cases_of, fit_mind, fit_ratings
 from recdrift.environments.data import DataSource
 from recdrift.environments.errors import InputError
 from recdrift.scenarios import load
@@ -47,6 +47,34 @@ def test_a_calibrated_mind_keeps_its_pick_rate_at_any_size_and_with_counts_hidde
         assert run.metrics.query("metric == 'pick_rate'")["value"].mean() == pytest.approx(0.7, abs=0.07)
 
 
+def test_with_counts_hidden_a_calibrated_minds_conformity_does_nothing(study):
+    mind = fit_mind(cases_of(study({"data.users": 200, "display.counts": True}).worlds)).settings
+    run = study({"mind": mind, "arms": {"fitted": {}, "none": {"mind.conformity": 0}}})
+    assert mind["conformity"] and not run.effects["mean"].any()
+
+
+def test_ratings_are_fitted_and_noise_gives_no_satisfaction_effect(study):
+    line = {"mean": 2.8, "taste": 0.3, "appeal": 0.0, "noise": 0.6}
+    still = {"data.users": 1000, "mind": {"ratings": line, "user_rate": 0}, "propagation.channels": []}
+    cases = cases_of(study(still).worlds)
+    assert fit_ratings(cases) == pytest.approx({"mean": 2.8, "taste": 0.3, "noise": 0.66}, abs=0.05)  # with rounding
+    at_random = fit_ratings(replace(cases, ratings=np.random.default_rng(0).permutation(cases.ratings)))
+    assert set(at_random) == {"mean", "noise"}
+    run = study({"mind.ratings": at_random, "arms": {"als": {}, "random": {"recommender.kind": "random"}}})
+    assert run.verdicts.query("metric == 'satisfaction'")["mean"].item() == pytest.approx(0, abs=1e-6)
+
+
+def test_calibration_names_the_users_model_and_keeps_an_edited_file(study, serve):
+    run = study({"data.users": 10, "mind": serve().mind(roles={"users": "openai/big"})})
+    file = calibrate(run.path).folder / "mind.yaml"
+    edited = file.read_text().replace("private: 0.0", "private: 1.0")
+    assert "calibrated_to: openai/big" in edited
+    file.write_text(edited)
+    with pytest.raises(InputError, match="has been edited"):
+        calibrate(run.path)
+    assert file.read_text() == edited
+
+
 def test_a_mind_file_overrides_earlier_layers_and_yields_to_later_ones():
     Path("mind.yaml").write_text("{kind: embedding, taste: 2, position: 0.1, slots: [0, -1], calibrated_to: m}")
     arms = {
@@ -57,6 +85,10 @@ def test_a_mind_file_overrides_earlier_layers_and_yields_to_later_ones():
     loaded = load("position-feedback", {"mind.file": "mind.yaml", "mind.taste": 3, "arms": arms}).arm_settings
     fitted = loaded["fitted"].mind
     assert (fitted.position, fitted.slots, fitted.taste, fitted.trust) == (0.1, [0, -1], 3, 2)
+    assert fitted.calibrated_to == "m, then changed"
+    assert load("position-feedback", {"mind.file": "mind.yaml", "mind.trust": 1}).mind.calibrated_to == "m"
+    with pytest.raises(InputError, match="--model asks for an LLM"):
+        load("quickstart", {"mind.file": "mind.yaml"}, model="gpt-4o")
     beside = load("quickstart", {"mind": {"file": "mind.yaml", "position": 0}}).mind
     for mind in (loaded["flat"].mind, loaded["late"].at(2).mind, beside):
         assert not mind.slot_curve(10).any()

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue
 from scipy.special import ndtr
 
 from ...environments.arrays import Bools, Floats, Ints, blocks, dots
+from ...environments.config import Config
 from ...environments.errors import InputError
 from ..decisions import Interaction
 from ..memory import AgentKind, Memory
@@ -19,6 +20,18 @@ from .vector_memory import Landmarks, VectorMemories
 
 T = TypeVar("T")
 TRUST_RATE = 0.2
+FITTED = {"taste", "private", "appeal", "position", "slots", "conformity", "relative_counts", "decline", "ratings"}
+"""The settings that a calibration writes."""
+
+
+class Ratings(Config):
+    mean: float = Field(3, description="The rating of a pick of average likeness and appeal.")
+    taste: float = Field(0, description="Stars per standard deviation of likeness.")
+    appeal: float = Field(0, description="Stars per standard deviation of appeal.")
+    noise: float = Field(0, ge=0, description="The standard deviation of a rating about that.")
+
+    def expected(self, likeness: Floats, appeal: Floats) -> Floats:
+        return self.mean + self.taste * likeness + self.appeal * appeal
 
 
 class EmbeddingConfig(BaseMindConfig):
@@ -30,11 +43,12 @@ class EmbeddingConfig(BaseMindConfig):
     slots: list[float] | None = Field(None, min_length=1, description="Each slot's log-odds, in place of that.")
     trust: float = Field(0, ge=0, description="Log-odds that a slot gains, at most, by rewarding a user.")
     conformity: float = Field(0.3, description="Log-odds per unit of ln(1 + displayed count).")
-    count_level: float | None = Field(None, description="Shift each slate's ln(1 + count) to this mean.")
+    relative_counts: bool = Field(False, description="Take ln(1 + count) less its mean in the slate.")
     decline: float = Field(3.0, description="Log-odds of picking nothing.")
     user_rate: float = Field(0.05, ge=0, le=1, description="How far a pick rated 5 moves a user's taste.")
     friend_rate: float = Field(0.05, ge=0, le=1, description="How far a friend's word moves it.")
     item_rate: float = Field(0.02, ge=0, le=1, description="How far an adopter moves an item's memory.")
+    ratings: Ratings | None = Field(None, description="Rate picks by this line, and not by their worth.")
     calibrated_to: str | None = Field(None, description="The model that `recdrift calibrate` fitted these to.")
     options: dict[str, JsonValue] = Field({}, description="Settings of a plug-in.")
 
@@ -48,8 +62,8 @@ class EmbeddingConfig(BaseMindConfig):
     def pull_of(self, counts: Ints, shown: Bools) -> Floats:
         """The log-odds that displayed counts add, for slates along the last axis."""
         logs = np.log1p(counts)
-        if self.count_level is not None:
-            logs += self.count_level - logs.mean(axis=-1, keepdims=True, where=shown)
+        if self.relative_counts:
+            logs -= logs.mean(axis=-1, keepdims=True, where=shown)
         return self.conformity * logs
 
 
@@ -106,7 +120,8 @@ class EmbeddingMind(Mind):
         utility = self.utility(likeness, users, items)
         worth = utility + config.slot_curve(items.shape[1])
         worth += self.draws.gumbel(offer.purpose, offer.round, users, items)
-        worth += config.pull_of(np.zeros_like(items) if offer.counts is None else offer.counts, offer.shown)
+        if offer.counts is not None:
+            worth += config.pull_of(offer.counts, offer.shown)
         if config.trust:
             worth += config.trust * self._trust(items.shape[1])[offer.users, : items.shape[1]]
         worth[~offer.shown] = -np.inf
@@ -115,15 +130,20 @@ class EmbeddingMind(Mind):
             declining = config.decline + self.draws.gumbel(f"decline {offer.purpose}", offer.round, offer.users)
             slots[worth.max(axis=1) < declining] = DECLINED
         cells = picked_cells(slots)
-        return Choices(slots, self._picks(offer.users[cells[0]], items[cells], cells[1], utility[cells]), utility)
+        return Choices(slots, self._picks(offer, cells, likeness[cells], utility[cells]), utility)
 
-    def _picks(self, users: Ints, items: Ints, slots: Ints, utility: Floats) -> Picks:
-        config = self.config
-        spread = np.hypot(config.taste * np.hypot(1, config.private), config.appeal) or 1.0
-        ratings = np.clip(np.round(2.5 + 0.7 * utility / spread), 1, 5).astype(np.int8)
-        # Judged by the starting taste, or a platform could please users by changing what they want.
-        likeness = dots(self.dataset.user_tastes[users], self.dataset.item_vectors[items])
-        satisfaction = ndtr(self.utility(likeness, users, items) / spread)
+    def _picks(self, offer: Offer, cells: tuple[Ints, Ints], likeness: Floats, utility: Floats) -> Picks:
+        config, users, items, slots = self.config, offer.users[cells[0]], offer.items[cells], cells[1]
+        # Satisfaction is judged by the starting taste, or a platform could please users by changing what they want.
+        at_start = dots(self.dataset.user_tastes[users], self.dataset.item_vectors[items])
+        if line := config.ratings:
+            appeal, noise = self.dataset.appeal[items], self.draws.normal("rating", offer.round, users, items)
+            stars = line.expected(likeness / self.spread, appeal) + line.noise * noise
+            satisfaction = (np.clip(line.expected(at_start / self.spread, appeal), 1, 5) - 1) / 4
+        else:
+            spread = np.hypot(config.taste * np.hypot(1, config.private), config.appeal) or 1.0
+            stars, satisfaction = 2.5 + 0.7 * utility / spread, ndtr(self.utility(at_start, users, items) / spread)
+        ratings = np.clip(np.round(stars), 1, 5).astype(np.int8)
         return Picks(users, items, slots, ratings, satisfaction, self.memories["user"].current[users])
 
     def _read_vectors(self, item_memory: bool) -> Floats:

@@ -72,6 +72,8 @@ class PlatformAnalysis(Analysis):
         measured = set(self.run.metrics.loc[self.run.metrics["group"] == ALL, "metric"].unique())
         if missing := [self.meaning(metric).label for metric in self.headline if metric not in measured]:
             lines.append(f"This run gives no overall value of {listed(missing, 'or')}.")
+        if any(world.settings["mind"].get("calibrated_to") for world in self.run.worlds):
+            lines.append("Intervals take the calibrated mind as exact: its own errors are in the calibration's report.")
         if lift := self.late("top_slot_lift", self.run.control):
             stated = self.run.worlds[0].settings["mind"]["kind"] == "embedding"
             cause = " With the embedding mind, the slots' pull is an input." if stated else ""
