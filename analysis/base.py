@@ -119,8 +119,9 @@ class Analysis(ABC):
 
     def inert_arms(self) -> list[str]:
         """A finding that names the arms whose every value is the control's, if there are any."""
-        differs = paired(self.run.metrics, self.run.control).groupby("arm", sort=False)["value"].any()
-        arms = [f"'{arm}'" for arm, any_value in differs.items() if not any_value]
+        values = {arm: rows.drop(columns="arm").reset_index(drop=True) for arm, rows in self.run.metrics.groupby("arm")}
+        control = values.pop(self.run.control, None)
+        arms = [f"'{arm}'" for arm, own in values.items() if own.equals(control)]
         advice = "Check that the changed settings take effect in this run."
         return [f"Every value in {listed(arms)} is exactly the control's. {advice}"] * bool(arms)
 

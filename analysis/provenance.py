@@ -2,10 +2,15 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import accumulate
+from operator import itemgetter
 from pathlib import PurePath
 from typing import Any
 
-from ..simulation.identity import flattened
+import pandas as pd
+
+from ..agents.recommender import CURATORS
+from ..simulation.overrides import with_changes
 from .run import Run
 from .wording import counted, listed
 
@@ -13,11 +18,10 @@ from .wording import counted, listed
 class Provenance:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._arms = [arm.settings for arm in run.manifest.arms.values()]
 
     @property
     def minds(self) -> str:
-        return _distinct(map(_minds, self._arms))
+        return _distinct(_minds(world.settings, world.rounds) for world in self._run.worlds)
 
     @property
     def data(self) -> str:
@@ -33,8 +37,16 @@ class Provenance:
 
     @property
     def failures(self) -> str:
+        """With the worst kind of decision in any arm, since those that cannot fail thin the rate."""
         decided, failed = self.decisions
-        return f"{failed:,} of {counted(decided, 'decision')} failed" + (f" ({failed / decided:.1%})" if failed else "")
+        total = f"{failed:,} of {counted(decided, 'decision')} failed"
+        if not failed:
+            return total
+        tables = [w.table("health", ["purpose", "decided", "failed"]).assign(arm=w.arm) for w in self._run.worlds]
+        kinds: Any = pd.concat(tables).groupby(["arm", "purpose"], as_index=False).sum()
+        worst = kinds.loc[(kinds["failed"] / kinds["decided"]).idxmax()]
+        part = f"; at worst {worst.failed:,} of {worst.decided:,} for {worst.purpose} in '{worst.arm}'"
+        return f"{total} ({failed / decided:.1%}{part * (len(kinds) > 1)})"
 
     @cached_property
     def line(self) -> str:
@@ -55,25 +67,29 @@ class Provenance:
         return f"{counted(int(used['calls']), 'model call')}, {tokens}{cost}{lost}."
 
 
-def _minds(settings: dict[str, Any]) -> str:
-    own = settings["recommender"].get("mind")
-    changes = (change for step in settings["interventions"] for change in flattened(step["set"]))
-    later = [model for key, model in changes if key.endswith(".model") and ".options." not in key]
-    return (
-        _mind(settings["mind"])
-        + "".join(f", later {model}" for model in later)
-        + (f", recommender {_mind(own)}" if own else "")
-    )
+def _minds(settings: dict[str, Any], rounds: int) -> str:
+    """Those that decided in these rounds."""
+    steps = sorted((step for step in settings["interventions"] if step["round"] <= rounds), key=itemgetter("round"))
+    phases = list(accumulate((step["set"] for step in steps), with_changes, initial=settings))
+    phases = phases[sum(step["round"] == 1 for step in steps) :]
+    curators = [phase["recommender"] for phase in phases if phase["recommender"]["kind"] in CURATORS]
+    users, own = [phase["mind"] for phase in phases], [curator["mind"] for curator in curators if curator.get("mind")]
+    return _in_turn(users) + f"; recommender {_in_turn(own)}" * bool(own)
+
+
+def _in_turn(minds: list[dict[str, Any]]) -> str:
+    return ", later ".join(dict.fromkeys(map(_mind, minds)))
 
 
 def _mind(mind: dict[str, Any]) -> str:
-    if mind["kind"] == "llm":
-        models = {role: own.get("model", mind["model"]) for role, own in mind["roles"].items()}
+    if mind.get("kind") == "llm":
+        models = {role: own.get("model", mind["model"]) for role, own in mind.get("roles", {}).items()}
         roles = [f"{role}: {model}" for role, model in models.items() if model != mind["model"]]
         return f"llm ({'; '.join([mind['model'], *roles])})"
     if mind.get("calibrated_to"):
         return f"embedding, calibrated to {mind['calibrated_to']} (a stand-in, not that LLM)"
-    return "embedding (no LLM)" if mind["kind"] == "embedding" else PurePath(mind["kind"]).name
+    kind = mind.get("kind", "embedding")
+    return "embedding (no LLM)" if kind == "embedding" else PurePath(kind).name
 
 
 def _distinct(texts: Iterable[str]) -> str:

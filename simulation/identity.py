@@ -19,7 +19,7 @@ def identity(settings: Settings) -> dict[str, Any]:
     apart = {*extent(settings), "record.checkpoint_seconds"}
     return {
         key: _by_content(value)
-        for key, value in flattened(settings.dumped())
+        for key, value in _flattened(settings.dumped())
         if key not in apart
         and not _is_delivery(key)
         and not (key.startswith("data.") and _is_path(value))
@@ -31,12 +31,12 @@ def extent(settings: Settings) -> dict[str, int]:
     return {f"protocol.{key}": getattr(settings.protocol, key) for key in settings.protocol.extendable}
 
 
-def flattened(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, list) and any(isinstance(entry, dict) for entry in value):
         value = dict(enumerate(value))
     if isinstance(value, dict):
         for name, part in value.items():
-            yield from flattened(part, f"{key}.{name}".lstrip("."))
+            yield from _flattened(part, f"{key}.{name}".lstrip("."))
     elif value is not None:
         yield key, value
 

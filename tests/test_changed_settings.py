@@ -1,8 +1,13 @@
 """A changed setting takes effect where and when it says, moves nothing else, and is reported for what it is."""
 
+import json
+from pathlib import Path
+
 import pytest
+from loopback import at_random
 from recdrift.agents.gateway.config import ModelConfig
 from recdrift.agents.gateway.local import LocalSender
+from recdrift.analysis.provenance import Provenance
 from recdrift.environments.errors import InputError
 from recdrift.simulation import Simulation
 
@@ -45,6 +50,33 @@ def test_a_role_given_by_name_keeps_its_model_under_a_new_setting(scenario):
     assert (model.model, model.temperature) == ("gpt-4o", 0)
 
 
+def test_a_role_that_is_renamed_keeps_its_other_settings(scenario):
+    mind = OWN_SERVER | {"roles": {"users": {"model": "gpt-4o", "temperature": 0}}}
+    model = users_model(scenario, mind, {"mind.roles.users": "gpt-4.1"})
+    assert (model.model, model.temperature) == ("gpt-4.1", 0)
+
+
+def test_a_mind_file_has_its_prompts_beside_it_and_lends_no_server_to_another_model(scenario):
+    Path("minds").mkdir()
+    Path("minds/choose.jinja").write_text("Choose.")
+    Path("minds/own.yaml").write_text(json.dumps(OWN_SERVER | {"prompts": {"choose": "choose.jinja"}}))
+    mind = scenario({"mind.file": "minds/own.yaml", "mind.model": "claude-x"}).mind
+    assert (mind.api_base, mind.price, mind.prompts) == (
+        [],
+        None,
+        {"choose": str(Path("minds/choose.jinja").resolve())},
+    )
+
+
+def test_provenance_names_the_models_that_decided_and_the_worst_failures(study, serve):
+    server = serve(lambda call: "nonsense" if call.purpose == "probe" else at_random(call))
+    steps = [{"round": round, "set": {"mind.model": f"openai/round{round}"}} for round in (2, 9)]
+    spoken = {"mind": server.mind(max_failure_rate=1), "interventions": steps, "protocol.probe_share": 1}
+    said = Provenance(study({"data.users": 3, "arms": {"plain": {}, "spoken": spoken}}))
+    assert said.minds == "embedding (no LLM) and llm (openai/mock), later llm (openai/round2)"
+    assert said.failures.endswith("at worst 12 of 12 for probe in 'spoken')")
+
+
 def slates(run, round):
     return run.table("impressions").query("round == @round and not probe").groupby("user")["item"].agg(tuple)
 
@@ -58,6 +90,14 @@ def slates(run, round):
 )
 def test_a_frozen_model_stays_frozen(study, step):
     assert slates(study(FROZEN | {"interventions": [step]}), 4).equals(slates(study(FROZEN), 4))
+
+
+def test_a_new_frozen_model_never_sees_the_shills_of_its_round(study):
+    new = {"round": 3, "set": {"recommender.kind": "popularity"}}
+    shills = {"round": 3, "shills": {"popularity_rank": 60, "accounts": 30}}
+    assert slates(study(FROZEN | {"interventions": [shills, new]}), 4).equals(
+        slates(study(FROZEN | {"interventions": [new]}), 4)
+    )
 
 
 def test_a_model_is_refitted_for_a_setting_that_it_reads(study):

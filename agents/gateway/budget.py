@@ -54,7 +54,8 @@ class Budget:
                 if not self._in_flight:
                     raise RunStopped(
                         f"The budget of ${self.cap_usd:g} is used up: ${self._spent:.4f} is spent, and the next "
-                        f"call could cost ${worst:.4f}. To go on, raise it with --set mind.budget_usd=AMOUNT."
+                        f"call could cost ${worst:.4f}. To go on, raise it with --set mind.budget_usd=AMOUNT, and "
+                        "wherever else it is stated: the lowest holds."
                     )
                 self._settled.clear()
                 await self._settled.wait()

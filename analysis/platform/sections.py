@@ -119,10 +119,11 @@ def position_notes(analysis: "PlatformAnalysis") -> list[str]:
     run, mind = analysis.run, analysis.run.worlds[0].settings["mind"]
     picks, widest = select(run.metrics, "probe_picks")["value"], max(map(len, analysis.pools))
     pooling = f"pools up to {widest} neighbouring rounds and " if widest > 1 else ""
+    extremes = dict.fromkeys(f"{count:,.0f}" for count in (picks.min(), picks.max()))
     notes = [
         "Click rate by slot is not position bias: a better ranker steepens it too. So users are also asked about "
         "the same slate in a random order, and the answer changes nothing. The dashed line is no bias.",
-        f"Each estimate {pooling}rests on {picks.min():,.0f} to {picks.max():,.0f} such picks per seed."
+        f"Each estimate {pooling}rests on {' to '.join(extremes)} such picks per seed."
         if picks.any()
         else "This run has no picks on probes, so position bias is not measured: raise protocol.probe_share.",
     ]

@@ -88,7 +88,7 @@ def _produced_by(run: Run) -> Section:
     facts = {
         "Mind": provenance.minds,
         "Data": " ".join([f"{provenance.data}.", *run.worlds[0].dataset.notes]),
-        "Seeds": ", ".join(map(str, manifest.seeds)),
+        "Seed numbers": ", ".join(map(str, manifest.seeds)),
         "Decisions": provenance.failures,
         "Model use": provenance.usage,
         "Stopped by": manifest.stopped_by,

@@ -30,7 +30,7 @@ def command(
     if about is not None and not about.strip():
         raise InputError("--about needs a phrase.")
     found = None
-    for lineage in lineages(open_run(folder), arm, seed):
+    for lineage in lineages(run := open_run(folder), arm, seed):
         if kinds := [known for known in lineage.kinds_of(agent) if kind in (None, known)]:
             answered, lines = _traced(lineage, kinds[0], agent, about)
             if answered or not found:
@@ -38,7 +38,9 @@ def command(
             if answered:
                 break
     if not found:
-        raise InputError(f"{folder} has no memories of {kind or 'an agent with the id'} '{agent}'.")
+        sampled = any(world.settings["record"]["users"] is not None for world in run.worlds)
+        why = " It keeps them only for a sample of users: see record.users." * sampled
+        raise InputError(f"{folder} has no memories of {kind or 'an agent with the id'} '{agent}'.{why}")
     world, kinds, lines = found
     say(f"{kinds[0].capitalize()} {agent} in arm '{world.arm}', seed {world.seed}.")
     for other in kinds[1:]:

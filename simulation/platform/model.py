@@ -60,11 +60,11 @@ class Simulation(World):
         self.record(users, visits, probes)
 
     def intervene(self) -> None:
-        for step in self.settings.interventions:
-            if step.round == self.round and step.set:
-                self._take_settings(self.settings.at(self.round))
-            if step.round == self.round and step.shills:
-                self.recommender.add_accounts(step.shills.histories(self.dataset, self.draws, self.round), self.round)
+        due = [step for step in self.settings.interventions if step.round == self.round]
+        if any(step.set for step in due):
+            self._take_settings(self.settings.at(self.round))
+        for shills in filter(None, (step.shills for step in due)):
+            self.recommender.add_accounts(shills.histories(self.dataset, self.draws, self.round), self.round)
         if self.taste and self.taste.plant.round == self.round and not self.taste.plant.twin:
             self._plant(self.taste)
 
