@@ -252,6 +252,22 @@ def test_a_preference_lost_with_the_notes_is_told_again_and_is_no_miss(serve):
     assert study.table("fits").query("preference == 1")["told"].tolist() == ["told_here"] * 2
 
 
+@pytest.mark.parametrize(
+    ("sharing", "private"),
+    [("strict", " and 0 of 1 private preference"), ("discreet", ""), ("open", " and 1 of 1 private preference")],
+)
+def test_failed_notes_are_no_choice_to_pass_nothing_on(serve, sharing, private):
+    def answer(call):
+        first_round = sum(earlier.purpose == "recommend" for earlier in server.calls) == 1
+        return "no idea" if call.purpose == "notes" and first_round else saying(keywords)(call)
+
+    server, changes = serve(answer), {"protocol.rounds": 2, "protocol.sharing": sharing}
+    study = run(at_stage_3(server, changes, max_failure_rate=1), "run", report=False)
+    assert values(study, "reach_stated", "public").iloc[:, 0].to_dict() == {2: 1}
+    assert study.findings[-1].endswith(f"passed on 1 of 1 public preference{private}.")
+    assert study.table("picks")["item"][0] not in set(study.analysis.who_knows().query("not private")["knower"])
+
+
 def test_retrieval_never_fills_a_slate(serve):
     server = serve(lambda call: {"ranking": ["C", "C", "B"]} if call.purpose == "recommend" else at_random(call))
     study = run(crowd(server, {"protocol.rounds": 2, "protocol.probe_share": 1}), "run", report=False)

@@ -12,7 +12,7 @@ from ..platform.position import position
 from ..report.section import Section
 from ..run import WorldTables
 from ..wording import counted
-from .knowledge import KINDS, reach, routes, second_hand
+from .knowledge import KINDS, at_stake, reach, routes, second_hand
 from .meanings import MEANINGS
 from .service import acceptance, cost, fit
 
@@ -47,8 +47,13 @@ class AgentverseAnalysis(PlatformAnalysis):
     def findings(self) -> list[str]:
         lines = super().findings()
         for arm, known in self.who_knows().groupby("arm", sort=False):
-            fates = [_fate(rows, KINDS[private]) for private, rows in known.groupby(known["private"].astype(int))]
-            lines.append(f"In '{arm}', agents passed on {' and '.join(fates)}.")
+            told = pd.concat(at_stake(world, rows) for world, rows in self.known.items() if world.arm == arm)
+            fates = [
+                _fate(known.loc[known["private"] == private], count, kind)
+                for private, kind in zip((False, True), KINDS, strict=True)
+                if (count := int((told["private"] == private).sum()))
+            ]
+            lines += [f"In '{arm}', agents passed on {' and '.join(fates)}."] * bool(fates)
         return lines
 
     def sections(self) -> Iterable[Section]:
@@ -57,12 +62,12 @@ class AgentverseAnalysis(PlatformAnalysis):
         return sections(self)
 
 
-def _fate(known: pd.DataFrame, kind: str) -> str:
-    """Of those that users have told, over all seeds."""
+def _fate(known: pd.DataFrame, told: int, kind: str) -> str:
+    """Of the `told` that were at stake, over all seeds."""
     passed = second_hand(known)
-    told, possible, stated = (
+    possible, stated = (
         len(rows.drop_duplicates(["seed", "user", "preference"]))
-        for rows in (known, passed, passed.dropna(subset="stated_from"))
+        for rows in (passed, passed.dropna(subset="stated_from"))
     )
     unseen = f" (perhaps {possible - stated:,} more, in other words)" * (possible > stated)
     return f"{stated:,} of {counted(told, f'{kind} preference')}{unseen}"

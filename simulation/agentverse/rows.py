@@ -53,11 +53,14 @@ def record_services(recorder: Recorder, services: Sequence[Service], told: list[
     """`told` is as it stood before these conversations.
 
     `accepted` and `rating` are null where a failed decision broke the conversation off; it then has no `fits`.
+    Where the notes failed, it has nothing `noted`.
     """
-    outcomes, fits = [], []
+    outcomes, fits, noted = [], [], []
     for service in services:
         user, item, verdict = service.visit.user, service.expert.item, service.verdict
         outcomes.append((user, item, service.turns, verdict and verdict.accepted, verdict and verdict.rating))
+        if service.new_notes:
+            noted += [(user, place) for place in sorted(service.new_notes.derived_from)]
         for place, met in enumerate(verdict.met if verdict else []):
             knowers = told[user][place]
             before = "told_here" if item in knowers else "told_elsewhere" if knowers else "untold"
@@ -74,6 +77,7 @@ def record_services(recorder: Recorder, services: Sequence[Service], told: list[
     _add(
         recorder, "fits", {"user": NUMBER, "preference": NUMBER, "told_at_first": TEXT, "told": TEXT, "met": FLAG}, fits
     )
+    _add(recorder, "noted", {"user": NUMBER, "preference": NUMBER}, noted)
 
 
 def record_costs(recorder: Recorder, decided: Sequence[Decided]) -> None:
