@@ -229,6 +229,9 @@ def test_a_failed_case_is_not_a_miss(study, serve, purpose):
     assert values(result, "hit@1").iloc[:, 0].tolist() == [1, 1, 1]
     counts = result.analysis.levels.query("metric == 'hit@1'")["seeds"].tolist()
     assert counts == [12 - len(failed) * (purpose == "afl_recommend"), 12 - len(failed), 12 - len(failed)]
+    ends = [result.analysis.result(f"hit@1{ending}", "base") for ending in ("", "_alone", "_base", "_over_base")]
+    assert {row["seeds"] for row in ends} == {12 - len(failed)}
+    assert ends[0]["mean"] - ends[2]["mean"] == pytest.approx(ends[3]["mean"])
 
 
 def test_a_failed_prediction_is_neither_right_nor_wrong(study, serve):

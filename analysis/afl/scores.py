@@ -69,7 +69,9 @@ def _recommendation(world: WorldTables, last: int) -> Iterator[Scores]:
         yield from ((metric, round, ALL, offered[metric]) for metric in offered)
         yield "acceptance", round, ALL, iterations.loc[iterations["round"] == round].set_index("user")["accepted"]
     base, true = (of(candidates.loc[candidates[column]]) for column in ("suggested", "target"))
+    # On the users whose loop ended with an offer, so that the gains are the differences of the levels.
     references = {"alone": offers[1], "base": base, "true": true}
+    references = {ending: table.reindex(offers[last].index) for ending, table in references.items()}
     for ending, table in (references | {"gain": offers[last] - offers[1], "over_base": offers[last] - base}).items():
         yield from ((name, last, ALL, table[metric]) for metric in table if (name := f"{metric}_{ending}") in MEANINGS)
 

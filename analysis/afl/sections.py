@@ -27,7 +27,8 @@ def sections(analysis: "FeedbackLoopAnalysis") -> Iterator[Section]:
         [
             "In each case the true next item is hidden among random ones, and Hit@1 is the share of cases in which "
             "it is the offer. The agent alone is the first iteration, before any feedback. An accepted offer stands "
-            "through the later iterations, and a case whose reply failed is left out from then on. Acceptance is "
+            "through the later iterations, and a case whose reply failed is left out from then on. The table "
+            "and the dashed lines cover only the cases that are left at the end. Acceptance is "
             "the share of an iteration's offers that got a yes; the last offer is not judged.",
             "The unit of every interval is the user. A change is called clear if it holds at 5% after Holm's "
             "adjustment over all the verdicts above; the intervals themselves are not adjusted.",
