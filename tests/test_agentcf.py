@@ -274,6 +274,22 @@ def test_arms_of_other_lengths_are_compared_after_their_last_sweeps(study):
     assert verdicts["mean"].to_dict() == pytest.approx((last.drop("control") - last["control"]).to_dict())
 
 
+def test_each_slate_size_has_its_own_chance_level(study):
+    done = study(
+        TINY | {"data.items": 80, "protocol.curves": True, "arms": {"ten": {}, "wide": {"protocol.slate": 20}}}
+    )
+    assert [line.rpartition(" gives ")[2] for line in done.findings if "gives" in line] == ["0.454.", "0.227."]
+    ranking, curves, _ = done.analysis.sections()
+    assert ranking.tables[0].set_index("")["NDCG@10"].tail(2).to_dict() == {
+        "random order of 10": "0.454",
+        "random order of 20": "0.227",
+    }
+    (bars,), over_sweeps = ranking.figures["ranking"].axes, curves.figures["drift"].axes[1]
+    for axes, axis in ((bars, 0), (over_sweeps, 1)):
+        dashed = [line.get_xydata()[0, axis] for line in axes.lines if line.get_linestyle() == "--"]
+        assert dashed == pytest.approx([0.454, 0.227], abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

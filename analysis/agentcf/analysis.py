@@ -136,7 +136,7 @@ class AgentCFAnalysis(Analysis):
             if (row["arm"], row["metric"]) == (arm, metric):
                 verdict = "a clear change" if row["clear"] else "no clear change"
                 line += f"; {with_interval(row, signed=True)} against '{self.run.control}', {verdict}"
-        if metric == MAIN and arm == self.tested_arms[0]:
+        if metric == MAIN and self._first_of_its_test(arm):
             line += f", on {protocol['held_out']} items; a random order gives {number(self.chance(arm))}"
         lines = [line + "."]
         for group in (group for group in rows if group in gaps and group != protocol["ranking"]):
@@ -145,6 +145,11 @@ class AgentCFAnalysis(Analysis):
         if np.isnan(rows[ALL]["low"]):
             lines.append("One user, or users who all score alike, give no interval.")
         return lines
+
+    def _first_of_its_test(self, arm: str) -> bool:
+        ranking = [other for other in self.tested_arms if self.metric_of(other) == MAIN]
+        tests = [(self.protocol(other)["held_out"], self.protocol(other)["slate"]) for other in ranking]
+        return ranking[tests.index(tests[ranking.index(arm)])] == arm
 
     def sections(self) -> Iterable[Section]:
         from .sections import sections  # Matplotlib is loaded only for a report

@@ -1,6 +1,7 @@
 """The body of an AgentCF run's report."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,8 +83,21 @@ def _table(analysis: "AgentCFAnalysis", arms: list[str]) -> pd.DataFrame:
         columns[capitalised(analysis.meaning(metric).label)] = cells
     table = pd.DataFrame(columns)
     if main == MAIN:
-        table.loc[len(table)] = ["random order", *(number(analysis.chance(arms[0], m)) for m in metrics), ""]
+        for slate, arm in _by_slate(analysis, arms).items():
+            table.loc[len(table)] = [
+                f"random order of {slate}",
+                *(number(analysis.chance(arm, m)) for m in metrics),
+                "",
+            ]
     return table
+
+
+def _by_slate(analysis: "AgentCFAnalysis", arms: list[str]) -> dict[int, str]:
+    """The first arm with each number of candidates, which is what sets the level of chance."""
+    firsts: dict[int, str] = {}
+    for arm in arms:
+        firsts.setdefault(analysis.protocol(arm)["slate"], arm)
+    return firsts
 
 
 @styled
@@ -98,7 +112,9 @@ def _bars(analysis: "AgentCFAnalysis", arms: list[str]) -> Figure:
         axes.plot([row["low"], row["high"]], [place] * 2, color=colour, linewidth=1.5)
         axes.plot(row["mean"], place, "o", color=colour)
     if metric == MAIN:
-        axes.axvline(analysis.chance(arms[0]), color=COLOURS[0], linewidth=0.8, linestyle="--")
+        for chance, alike in groupby(range(len(rows)), lambda place: analysis.chance(rows[place][1])):
+            places = list(alike)
+            axes.plot([chance] * 2, [places[0] - 0.5, places[-1] + 0.5], "--", color=COLOURS[0], linewidth=0.8)
     axes.set_yticks(np.arange(len(rows)), [label[:48] for label, *_ in rows])
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=analysis.meaning(metric).label)
     return figure
@@ -120,8 +136,14 @@ def _curves(analysis: "AgentCFAnalysis", metrics: list[str]) -> Figure:
             own = select(run.summary, metric, group, arm).sort_values("round")
             if len(own) > 1 or analysis.protocol(arm)["sweeps"] == 1:
                 draw_band(axes, own["round"], own, **line_style(place))
-        neutral = analysis.chance(run.control) if meaning.neutral is None else meaning.neutral
-        axes.axhline(neutral, color=COLOURS[0], linewidth=0.8, linestyle="--")
+        if meaning.neutral is None:
+            ranking = [arm for arm in run.arms if len(select(run.summary, metric, arm=arm))]
+            for slate, arm in _by_slate(analysis, ranking).items():
+                chance, where = analysis.chance(arm), {"transform": axes.get_yaxis_transform(), "ha": "right"}
+                axes.axhline(chance, color=COLOURS[0], linewidth=0.8, linestyle="--")
+                axes.text(1, chance, f"random order of {slate}", fontsize=8, color=COLOURS[0], va="bottom", **where)
+        else:
+            axes.axhline(meaning.neutral, color=COLOURS[0], linewidth=0.8, linestyle="--")
         axes.set(title=capitalised(meaning.label), xlabel="sweep")
     return figure
 
