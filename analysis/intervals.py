@@ -13,16 +13,18 @@ KEYS = ["arm", "round", "metric", "group"]
 PUBLISHED = [*KEYS, "mean", "low", "high"]
 
 
-def across_seeds(metrics: pd.DataFrame) -> pd.DataFrame:
-    """`mean`, `low`, `high`, `seeds`, and `p` against zero. One seed gives no interval and no `p`."""
+def across_seeds(metrics: pd.DataFrame, most_tied: float = 3) -> pd.DataFrame:
+    """`mean`, `low`, `high`, `seeds`, and `p` against zero. One seed gives no interval and no `p`.
+
+    A few values of a coarse metric are often equal by chance: up to `most_tied` of them get the sign test.
+    """
     table: Any = metrics.groupby(KEYS, sort=False)["value"].agg(["mean", "std", "count"]).reset_index()
     error = table["std"] / np.sqrt(table["count"])
     freedom = table["count"].where(table["count"] > 1) - 1
     half = stdtrit(freedom, 0.975) * error
     t = (table["mean"].abs() / error).where(table["mean"] != 0, 0)
     table = table.assign(low=table["mean"] - half, high=table["mean"] + half, seeds=table["count"])
-    # Two or three values of a coarse metric are often equal by chance: there, the sign test stands in.
-    tied = (t > 1e9) & (table["count"] < 4)
+    tied = (t > 1e9) & (table["count"] <= most_tied)
     p = np.where(tied, 2.0 ** (1 - table["count"]), 2 * stdtr(freedom, -t))
     return table.assign(p=p).drop(columns=["std", "count"])
 
@@ -89,7 +91,8 @@ def across_cases(scores: pd.DataFrame) -> pd.DataFrame:
     """As `across_seeds`, for rows with a `case` and a `value`: the bounds are bootstrapped over cases, `seeds`
     counts cases, and `p` is the t test's. A case that several seeds share counts once, with its mean.
 
-    Cases that all score alike, as few do on a rare event, give the bootstrap nothing to go on: so no interval.
+    Cases that all score alike, as few do on a rare event, give the bootstrap nothing to go on: so no interval,
+    and the sign test's `p` however many they are.
     """
     cases: Any = scores.dropna(subset="value").groupby([*KEYS, "case"], sort=False)["value"].mean().reset_index()
     series = [values.to_numpy(float) for _, values in cases.groupby(KEYS, sort=False)["value"]]
@@ -98,7 +101,7 @@ def across_cases(scores: pd.DataFrame) -> pd.DataFrame:
         alike = np.flatnonzero(sizes == size)
         bounds[alike] = bootstrap(np.column_stack([series[place] for place in alike])).T
     bounds[np.isclose(bounds[:, 0], bounds[:, 1], rtol=1e-12, atol=1e-12)] = np.nan
-    return across_seeds(cases).assign(low=bounds[:, 0], high=bounds[:, 1])
+    return across_seeds(cases, most_tied=np.inf).assign(low=bounds[:, 0], high=bounds[:, 1])
 
 
 def across_units(scores: Any, metrics: Any, compared: Callable[[Any], Any] = lambda rows: rows) -> pd.DataFrame:

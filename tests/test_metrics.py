@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from known_truth import InMemory
 from recdrift.agents.offers import DECLINED, FAILED, Choices, Offer, Picks, picked_cells
 from recdrift.analysis import open_run, write_results
+from recdrift.analysis.intervals import across_cases
 from recdrift.analysis.platform import PlatformAnalysis, figures
 from recdrift.analysis.platform.popularity import concentration, gini, slates, uniform_gini
 from recdrift.analysis.platform.position import position
@@ -195,3 +196,10 @@ def test_the_trade_off_tells_many_arms_apart(study):
     keys = [(line.get_color(), line.get_marker()) for line in figure.legends[0].get_lines()]
     assert len(set(keys)) == 10
     assert keys == [(line.get_color(), line.get_marker()) for line in figure.axes[0].lines]
+
+
+@pytest.mark.parametrize("cases", [2, 4, 5, 12])
+def test_cases_that_all_differ_alike_get_the_sign_test(cases):
+    same = pd.DataFrame({"arm": "a", "round": 1, "metric": "hit@5", "group": "all", "case": range(cases), "value": 0.1})
+    assert across_cases(same)["p"].item() == 2 * 0.5**cases
+    assert across_cases(same.assign(value=0.0))["p"].item() == 1
