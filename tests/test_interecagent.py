@@ -53,6 +53,10 @@ def planner(call):
     return at_random(call)
 
 
+def failing_late(call):
+    return plan(step("map", "2"), step("hard_filter", "nonsense")) if call.purpose == "interec_plan" else planner(call)
+
+
 @pytest.fixture
 def evaluate(serve, tmp_path):
     """`evaluate(changes, answer)` runs a small evaluation; `evaluate.scenario` only loads it."""
@@ -239,6 +243,12 @@ def test_a_curators_plan_shapes_the_slate_and_its_failure_empties_it(study, serv
     assert set(plans["status"]) == {"ok", "failed"} and shown["title"].str.contains("r", case=False).all()
     served = {tuple(row) for row in plans.query("status == 'ok'")[["round", "agent"]].to_numpy()}
     assert {tuple(row) for row in shown[["round", "user"]].to_numpy()} == served
+
+
+def test_a_plan_that_fails_after_its_map_fills_no_slate(study, serve):
+    server = serve(failing_late)
+    finished = study(curated(server, **{"protocol.rounds": 1}))
+    assert len(server.calls) == 5 * 2 and not finished.worlds[0].arrow("impressions", ["item"]).num_rows
 
 
 def test_a_curator_sees_no_masked_title_and_no_item_yet_to_come(study, serve):

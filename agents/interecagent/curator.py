@@ -39,7 +39,7 @@ class AssistantCurator(Curator):
             turns.append(Assistant(briefing, shelf, user, candidates.round).turn(request))
         slates = np.full((len(histories), slate), NO_ITEM, np.int32)
         for row, turn in zip(served, mind.drive(turns), strict=True):
-            if turn:
+            if turn and not turn.answer.error:
                 slates[row, : len(turn.answer.items)] = turn.answer.items
         return slates
 
