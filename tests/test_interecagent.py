@@ -160,6 +160,13 @@ def test_a_failed_decision_is_neither_a_hit_nor_a_miss(evaluate, purpose):
     assert level(finished, "hit@1") == pytest.approx((status == "hit").sum() / 3)
 
 
+def test_failed_plans_stand_beside_the_score(evaluate):
+    arms = {"assistant": {"protocol.assistant.replans": 0}, "popularity": {"protocol.system": "popularity"}}
+    assistant, popularity, *_ = evaluate({"arms": arms}, failing_late).findings
+    assert assistant.endswith("over 4 cases (the last plan failed in 100% of the turns).")
+    assert popularity.endswith("over 4 cases.")
+
+
 def test_the_long_term_profile_carries_what_left_the_window(evaluate):
     prompts = {}
     for long_term in (True, False):

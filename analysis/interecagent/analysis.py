@@ -15,6 +15,11 @@ from ..run import Run, WorldTables
 from ..wording import counted, with_interval
 from .scores import MEANINGS, quality_names, scores
 
+CAVEATS = {
+    "tool_error_share": "the last plan failed in {} of the turns",
+    "dropped_share": "{} of the cases were dropped",
+}
+
 
 class InteRecAgentAnalysis(Analysis):
     meanings = MEANINGS | {
@@ -72,9 +77,13 @@ class InteRecAgentAnalysis(Analysis):
     def _standing(self, results: dict[str, Any]) -> str:
         rows = [results[name] for name in self.headline if name in results]
         figures = ", ".join(f"{self.meaning(row['metric']).label} {with_interval(row)}" for row in rows)
-        dropped = results["dropped_share"]["mean"]
         standing = f"{figures}, over {counted(int(rows[0]['seeds']), 'case')}" if rows else "no case has a score"
-        return standing + (f" ({dropped:.0%} of the cases were dropped)" if dropped else "")
+        caveats = [
+            words.format(f"{100 * results[name]['mean']:.3g}%")
+            for name, words in CAVEATS.items()
+            if name in results and results[name]["mean"]
+        ]
+        return standing + f" ({'; '.join(caveats)})" * bool(caveats)
 
     def sections(self) -> Iterable[Section]:
         from .sections import sections  # Matplotlib is loaded only for a report
