@@ -146,6 +146,18 @@ def test_a_planted_run_resumes_from_a_checkpoint(study, tmp_path):
     assert_same_tables(study(changes), study(changes, out=tmp_path / "longer"))
 
 
+@pytest.mark.parametrize("arms", [{"long": 6, "short": 2}, {"short": 2, "long": 6}])
+def test_arms_of_other_lengths_have_their_own_twins_and_cascades(study, arms):
+    done = study(SWAYED | {"arms": {arm: {"protocol.rounds": rounds} for arm, rounds in arms.items()}})
+    assert values(done, "adoption").count().droplevel("seed")[list(arms)].to_dict() == arms
+    _, cascades = done.analysis.propagation.sections()
+    table = cascades.tables[0].set_index("The mean cascade in")
+    assert table["Up to round"].to_dict() == arms
+    for arm in arms:
+        size = done.analysis.propagation.cascades(arm)["cascade_size"].mean()
+        assert float(table["Size"][arm]) == pytest.approx(size, abs=0.01)
+
+
 def parrot(call):
     """Passes on the word that it reads, and cannot say whether it holds it in one case of five."""
     heard = "zither" in call.prompt.rpartition('Taste: "zither"')[2]

@@ -34,7 +34,8 @@ def twins(run: Run) -> dict[WorldTables, WorldTables]:
     """For each world that tests for a taste, its twin, if that has begun. A twin is its own."""
 
     def key(world: WorldTables) -> tuple[int, str, str]:
-        settings = run.manifest.arms[world.arm].identity | {"propagation.plant.twin": True}
+        arm = run.manifest.arms[world.arm]
+        settings = arm.identity | arm.extent | {"propagation.plant.twin": True}
         return world.seed, world.folder.data.name, json.dumps(settings, sort_keys=True)
 
     keys = {world: key(world) for world in run.worlds if world.settings["propagation"].get("plant")}

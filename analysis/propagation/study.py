@@ -142,8 +142,15 @@ class PropagationStudy:
         return pd.DataFrame({f"In round {self.run.analysis.last_round}": list(rows)} | columns)
 
     def _shapes(self) -> pd.DataFrame:
-        columns = {m.label.capitalize(): [self._stated(arm, name) for arm in self.arms] for name, m in SHAPES.items()}
-        return pd.DataFrame({"The mean cascade in": self.arms} | columns)
+        """A cascade is measured once, at the end of its own arm."""
+        summary, rows = self.run.summary, []
+        for arm in self.arms:
+            own: Any = summary.loc[(summary["arm"] == arm) & summary["metric"].isin(list(SHAPES))]
+            end = own["round"].max()
+            cells = {row["metric"]: with_interval(row) for row in own.loc[own["round"] == end].to_dict("records")}
+            rows.append((arm, end, *(cells.get(name, "") for name in SHAPES)))
+        labels = [meaning.label.capitalize() for meaning in SHAPES.values()]
+        return pd.DataFrame(rows, columns=["The mean cascade in", "Up to round", *labels])
 
     def _spreaders(self, arms: list[str]) -> pd.DataFrame:
         rows = [
