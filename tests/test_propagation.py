@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -11,6 +12,7 @@ from loopback import at_random
 from pandas.testing import assert_frame_equal
 from recdrift.analysis.propagation.cascades import adopters_only, shapes, spreaders
 from recdrift.analysis.propagation.spread import HOPS, Spread
+from recdrift.analysis.propagation.trace import SOURCE, TARGET, Lineage
 from recdrift.environments.data.assembly import assemble
 from recdrift.environments.errors import InputError
 from recdrift.scenarios import load, replay, run
@@ -156,6 +158,32 @@ def test_arms_of_other_lengths_have_their_own_twins_and_cascades(study, arms):
     for arm in arms:
         size = done.analysis.propagation.cascades(arm)["cascade_size"].mean()
         assert float(table["Size"][arm]) == pytest.approx(size, abs=0.01)
+
+
+def test_a_trace_ends_at_a_planted_version_whatever_its_agent_had_read(study):
+    done = study(SWAYED | {"propagation.plant.users": 30, "propagation.plant.round": 5})
+    world = done.analysis.propagation.spread("base").world
+    tests, lineage = world.table("tastes").query("kind == 'user'"), Lineage(world)
+    held = tests.query("round < 5 and holds")["agent"]
+    fresh = tests.loc[(tests["step"] < 0) & tests["holds"] & ~tests["agent"].isin(held)]
+    assert len(fresh) > 10
+    for agent, version in zip(fresh["agent"], fresh["version"], strict=True):
+        chain = lineage.chain("user", agent, "the taste for")
+        assert [(link.agent, link.version) for link in chain] == [(agent, version)]
+
+
+def test_a_taste_that_was_lost_and_then_planted_goes_back_to_the_planting():
+    memories = [("a", 0, 0, "jazz"), ("a", 1, 1, "pop"), ("a", 2, 2, "jazz"), ("a", 3, 2, "jazz"), ("b", 1, 3, "jazz")]
+    versions = pd.DataFrame(memories, columns=["agent", "version", "round", "text"]).assign(kind="user")
+    tables = {
+        "memories": versions,
+        "tastes": versions.assign(step=[0, 0, -1, 0, 0]),
+        "influences": pd.DataFrame([("user", "a", 3, "user", "b", 1, "friend")], columns=[*SOURCE, *TARGET, "channel"]),
+    }
+    settings = {"protocol": {"kind": "platform"}, "propagation": {"plant": {"users": 1}}}
+    world = SimpleNamespace(table=lambda name, columns: tables[name][columns], settings=settings)
+    chain = Lineage(world).chain("user", "b", "jazz")
+    assert [(link.agent, link.version) for link in chain] == [("a", 2), ("a", 3), ("b", 1)]
 
 
 def parrot(call):

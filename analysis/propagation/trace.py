@@ -1,4 +1,4 @@
-"""Where a memory came from. It reads only the tables `memories` and `influences`, so it serves every protocol."""
+"""Where a memory came from. It needs only the tables `memories` and `influences`, so it serves every protocol."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,6 +54,14 @@ class Lineage:
         edges = edges.rename(columns=dict(zip(SOURCE, VERSION, strict=True)))
         return edges.astype(self._memories[VERSION].dtypes).merge(self._memories, on=VERSION)
 
+    @cached_property
+    def _planted(self) -> dict[tuple[str, str], int]:
+        """By kind and agent, the version that was planted."""
+        if not self.world.settings.get("propagation", {}).get("plant"):
+            return {}
+        tests: Any = self.world.table("tastes", [*VERSION, "step"])
+        return {(row.kind, row.agent): row.version for row in tests.loc[tests["step"] < 0].itertuples()}
+
     def kinds_of(self, agent: str) -> list[str]:
         found = set(self._memories.loc[self._memories["agent"] == agent, "kind"])
         return [kind for kind in KINDS if kind in found]
@@ -79,11 +87,18 @@ class Lineage:
 
     def _carriers(self, version: Version, about: str) -> list[Link]:
         """Where a version has the phrase from: the agent's own first version with it or, if this is that one,
-        the source with it that was read last; of several read together, the oldest."""
+        the source with it that was read last; of several read together, the oldest.
+
+        A planted version that brought the phrase in is its origin from then on, whatever came before.
+        """
         sources = _carrying(self._into(version.kind, version.agent), about)
         if self.world.settings["protocol"]["kind"] in SEPARATE_NOTES:
             return _links(sources.loc[sources["target_version"] == version.version])
-        if (first := _versions(_carrying(self._own(version.kind, version.agent), about))[0]) != version:
+        own = {each.version: each for each in _versions(_carrying(self._own(version.kind, version.agent), about))}
+        planted = self._planted.get((version.kind, version.agent), -1)
+        if planted in own and planted - 1 not in own and planted <= version.version:
+            return [] if planted == version.version else [Link(own[planted])]
+        if (first := own[min(own)]) != version:
             return [Link(first)]
         sources = sources.loc[sources["target_version"] <= version.version]
         return _links(sources.sort_values(["target_version", "round"], ascending=[False, True], kind="stable"))[:1]
