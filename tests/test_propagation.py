@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import networkx as nx
@@ -232,6 +234,28 @@ def test_the_shipped_scenario_draws_and_exports_the_spread(tmp_path):
     graph = nx.read_graphml(done.path / "influence-both.graphml", force_multigraph=True)
     assert graph.size("weight") == len(arm_rows(done, "influences", "both"))
     assert sum(planted for _, planted in graph.nodes(data="planted")) == 20
+
+
+def test_the_report_names_every_taste_and_hop_and_shows_whole_bands(study):
+    arms = {name: {"propagation.channels": [name]} for name in ("friend", "item_memory")}
+    done = study(SWAYED | {"propagation.plant.taste": None, "seeds": 3, "arms": arms})
+    spread, cascades = done.analysis.propagation.sections()
+    words, planted = " ".join(spread.paragraphs), done.table("planted")
+    assert planted["taste"].nunique() > 1 and all(f"'{taste}' (seed" in words for taste in planted["taste"])
+    assert f"{planted['threshold'].min():.2f} to {planted['threshold'].max():.2f}" in words
+    assert "a friendship in 'friend', and an item picked in common in 'item_memory'" in words
+    assert "cascades with an adopter" in cascades.paragraphs[0]
+    highest = min(1, done.summary.query("metric == 'adoption'")["high"].max())
+    assert all(axes.get_ylim()[1] >= highest for axes in spread.figures["adoption"].axes)
+
+
+def test_the_documented_trace_leads_to_a_planted_user(tmp_path):
+    page = (Path(__file__).parents[1] / "docs/propagation.md").read_text()
+    agent, about = re.search(r'recdrift trace runs/spread (\S+) --arm both --about "(.*)"', page).groups()
+    done = run(load("propagation", {"seeds": 1, "arms": {"both": {}}}), tmp_path / "run", report=False)
+    spread = done.analysis.propagation.spread("both")
+    origin, *_, last = Lineage(spread.world).chain("user", agent, about)
+    assert f"user:{origin.agent}" in spread.planted and f"user:{last.agent}" in spread.adopted
 
 
 def test_adoption_falls_with_distance_on_real_friendships(real_data, tmp_path):

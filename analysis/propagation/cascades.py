@@ -12,7 +12,10 @@ SHAPES = {
     "cascade_size": Meaning("size", "A planted agent and everyone who ever adopted the taste from it, or onwards."),
     "cascade_depth": Meaning("depth", "The most steps from the planted agent to an adopter."),
     "cascade_breadth": Meaning("breadth", "The most agents at one depth."),
-    "structural_virality": Meaning("structural virality", "Mean distance between two members; near 2 is a broadcast."),
+    "structural_virality": Meaning(
+        "structural virality",
+        "Mean distance between two members, in the cascades with an adopter; near 2 is a broadcast.",
+    ),
 }
 
 

@@ -30,11 +30,12 @@ def adoption(study: "PropagationStudy") -> Figure:
         name: "Of it, " + ("untraced" if name == "untraced" else f"by {name.replace('_', ' ')}") for name in channels
     }
     figure, grid = panels(run, len(titles), study.arms, columns=4, note=band_note(run))
+    top = 1.05 * np.clip(rows[["mean", "high"]].max(axis=None), 0.01, 1)
     for axes, (group, title) in zip(grid, titles.items(), strict=True):
         for place, arm in enumerate(study.arms):
             own = select(rows, "adoption", group, arm).sort_values("round")
             draw_band(axes, own["round"], own, **line_style(place))
-        axes.set(title=title, xlabel="round", ylim=(0, 1.4 * max(rows["mean"].max(), 0.01)))
+        axes.set(title=title, xlabel="round", ylim=(0, top))
     return figure
 
 

@@ -1,6 +1,6 @@
 """A run's planted arms: their metrics, findings and part of the report, for any protocol."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -117,22 +117,45 @@ class PropagationStudy:
         return name
 
     def _method(self) -> list[str]:
-        first = self.spread(self.arms[0])
-        plant, language = first.world.settings["propagation"]["plant"], first.world.settings["mind"]["kind"] == "llm"
-        test = (
-            "says so when asked"
-            if language
-            else f"has a cosine of at least {first.threshold:.2f} with it. With the embedding mind, how far a friend "
-            "or an item moves a taste is an input: the study shows what the network makes of that"
+        plantings = [f"In {arms}, {planting}." for planting, arms in self._alike(self._planting).items()]
+        hops = self._alike(lambda arm: "a friendship" if self.spread(arm).by_friendship else "an item picked in common")
+        by_construction = any(self.spread(arm).world.settings["mind"]["kind"] != "llm" for arm in self.arms)
+        caveat = (
+            " With the embedding mind, how far a friend or an item moves a taste is an input: the study shows what "
+            "the network makes of that."
         )
         return [
-            f"In '{self.arms[0]}', seed {first.world.seed}, the taste for '{first.taste}' is planted in "
-            f"{counted(len(first.planted), 'item' if plant['item'] else 'user')}. Each planted arm has a twin with the "
-            f"same people and luck, and nothing planted. An agent holds the taste if it {test}.",
+            f"{' '.join(plantings)} Each planted arm has a twin with the same people and luck, and nothing planted."
+            + caveat * by_construction,
             " ".join(f"{m.label.capitalize()}: {m.text[0].lower()}{m.text[1:]}" for m in list(MEANINGS.values())[:2])
-            + " Hops are steps from the planted agents, by friendship or by an item picked in common. An adopter "
-            "whom no carrier reached counts as untraced or, with no other channel open, for the recommender.",
+            + " Hops are steps from the planted agents: a step is "
+            + ", and ".join(f"{hop} in {arms}" for hop, arms in hops.items())
+            + ". An adopter whom no carrier reached counts as untraced or, with no other channel open, for the "
+            "recommender.",
         ]
+
+    def _alike(self, describe: Callable[[str], str]) -> dict[str, str]:
+        """Each description, with the arms that it fits in words."""
+        arms: dict[str, list[str]] = {}
+        for arm in self.arms:
+            arms.setdefault(describe(arm), []).append(f"'{arm}'")
+        return {description: listed(names) for description, names in arms.items()}
+
+    def _planting(self, arm: str) -> str:
+        """The default taste and threshold come from the users, so they may differ from seed to seed."""
+        worlds = [world for world in self.run.worlds if world.arm == arm and world in self._twins]
+        planted: Any = pd.concat(world.table("planted").head(1).assign(seed=world.seed) for world in worlds)
+        seeds = planted.groupby("taste", sort=False)["seed"].agg(lambda own: list(map(str, own)))
+        tastes = [
+            f"'{taste}'" + f" (seed{'s' * (len(own) > 1)} {listed(own)})" * (len(seeds) > 1)
+            for taste, own in seeds.items()
+        ]
+        bounds = dict.fromkeys(f"{bound:.2f}" for bound in planted["threshold"].agg(["min", "max"]))
+        cosine = f"has a cosine with it of at least {' to '.join(bounds)}" + ", by seed" * (len(bounds) > 1)
+        first = self.spread(arm)
+        who = counted(len(first.planted), "item" if first.world.settings["propagation"]["plant"]["item"] else "user")
+        test = "says so when asked" if first.world.settings["mind"]["kind"] == "llm" else cosine
+        return f"the taste for {listed(tastes, 'or')} is planted in {who}, and an agent holds it if it {test}"
 
     def _by_arm(self) -> pd.DataFrame:
         channels = dict.fromkeys(channel for arm in self.arms for channel in self.spread(arm).channels)
