@@ -92,6 +92,8 @@ class RecommenderAgent(mesa.Agent):
         self.config, self.dataset, self.draws, self._longest_cooldown = config, dataset, draws, longest_cooldown
         self.log = InteractionLog(dataset.consumed)
         self.ranker: Ranker | None = None
+        self._learnt = self.log.matrix
+        """The log at the last fit. An agent's tools read no later one, so that a frozen arm has no feedback."""
         self._last_shown: list[sparse.csr_array] = []
 
     def configure(self, config: RecommenderConfig) -> None:
@@ -130,14 +132,16 @@ class RecommenderAgent(mesa.Agent):
             self._last_shown.insert(0, sparse.csr_array(shown, self.dataset.shape))
         del self._last_shown[self._longest_cooldown :]
         if self.ranker and self.config.retrain_every and round % self.config.retrain_every == 0:
-            self.ranker.fit(self.log.matrix, round)
+            self._fit(self.ranker, round)
 
     def state(self) -> dict[str, Any]:
-        return {"log": self.log.state(), "ranker": self.ranker and self.ranker.state(), "shown": self._last_shown}
+        own = {"shown": self._last_shown, "learnt": None if self._learnt is self.log.matrix else self._learnt}
+        return {"log": self.log.state(), "ranker": self.ranker and self.ranker.state()} | own
 
     def restore(self, state: dict[str, Any]) -> None:
         self.log.restore(state["log"])
         self._last_shown, self.ranker = state["shown"], None
+        self._learnt = self.log.matrix if state["learnt"] is None else state["learnt"]
         if state["ranker"] is not None:
             self.ranker = self._new_ranker()
             self.ranker.restore(state["ranker"])
@@ -145,8 +149,12 @@ class RecommenderAgent(mesa.Agent):
     def _fitted(self, round: int) -> Ranker:
         if self.ranker is None:
             self.ranker = self._new_ranker()
-            self.ranker.fit(self.log.matrix, round - 1)
+            self._fit(self.ranker, round - 1)
         return self.ranker
+
+    def _fit(self, ranker: Ranker, round: int) -> None:
+        self._learnt = self.log.matrix
+        ranker.fit(self._learnt, round)
 
     def _new_ranker(self) -> Ranker:
         ranker: Ranker = resolve(self.config.ranker, RANKERS | BLACK_BOX)(self.config, self.dataset.public, self.draws)
@@ -158,7 +166,7 @@ class RecommenderAgent(mesa.Agent):
         pool = max(slate, config.candidates or (20 if curated else 100))
         reranked = config.rerank and config.strength
         items, scores = ranker.top(users, round, excluded, pool if reranked or curated else slate)
-        candidates = Candidates(round, users, items, scores, self.log.matrix, excluded)
+        candidates = Candidates(round, users, items, scores, self._learnt if curated else self.log.matrix, excluded)
         if curated:
             curator: Curator = resolve(config.kind, CURATORS)(config, self.dataset.public, self.model.recommender_mind)
             return curator.curate(candidates, [self.model.history_of(user) for user in users], slate)

@@ -258,6 +258,20 @@ def test_a_plan_that_fails_after_its_map_fills_no_slate(study, serve):
     assert len(server.calls) == 5 * 2 and not finished.worlds[0].arrow("impressions", ["item"]).num_rows
 
 
+@pytest.mark.parametrize("kind", ["interecagent", "afl"])
+def test_a_frozen_curator_is_no_channel_and_stays_frozen_on_resume(study, serve, tmp_path, kind):
+    server = serve(lambda call: plan(step("rank", "popularity")) if call.purpose == "interec_plan" else at_random(call))
+    changes = curated(server, **{"data.users": 10, "data.items": 30, "record.checkpoint_seconds": 0})
+    changes["recommender"] |= {"kind": kind, "retrain_every": 0, "attempts": 1}
+    changes |= {"mind.decline": -5.0, "propagation": {"channels": [], "plant": {"users": 5, "strength": 10.0}}}
+    finished = study(changes | {"protocol.rounds": 4})
+    own, twin = (arm_rows(finished, "impressions", arm) for arm in ("base", "base-twin"))
+    unplanted = ~own["user"].isin(finished.table("planted")["agent"])
+    assert own[unplanted].equals(twin[unplanted]) and not own.equals(twin)
+    study(changes, out=tmp_path / "longer")
+    assert_same_tables(finished, study(changes | {"protocol.rounds": 4}, out=tmp_path / "longer"))
+
+
 def test_a_curator_sees_no_masked_title_and_no_item_yet_to_come(study, serve):
     def answer(call):
         looking = plan(step("look_up", "SELECT count(*) AS n, max(title) FROM items"), step("map"))
