@@ -66,8 +66,7 @@ def write_calibration_report(
             "Terms",
             [
                 f"Log-odds from {counted(len(cases.chosen), 'choice')}. Errors take the choices to be independent.",
-                *["The mind file's decline is this one, less what the run's mean count adds."]
-                * bool(fit.count_level),
+                *["The mind file's decline is this one, less what the run's mean count adds."] * bool(fit.count_level),
                 *[f"Ratings, in stars: {line}."] * bool(ratings),
             ],
             tables=[terms.set_axis(["Term", "Estimate", "Standard error"], axis=1).round(3)],

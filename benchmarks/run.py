@@ -123,7 +123,9 @@ def peers():
 
 def million():
     heading("10 rounds, 5,000 items, every table kept", "Seconds", "Cost per user-step", "Peak MB")
-    runs = {users: work("platform", changes=world(users, 5000, 10)) for users in (10_000, 100_000, 1_000_000)}
+    sizes = {str(users): partial(work, "platform", changes=world(users, 5000, 10)) for users in (10**4, 10**5, 10**6)}
+    largest = sizes.pop("1000000")
+    runs = {int(users): took for users, took in in_turn("whole_rate", **sizes).items()} | {10**6: largest()}
     for users, took in runs.items():
         rate = took["whole_rate"]
         row(f"{users:,} users", users * 10 / rate, f"{runs[10_000]['whole_rate'] / rate:.2f}x", took.megabytes)

@@ -15,8 +15,9 @@ from recdrift.environments.dataset import Dataset
 from recdrift.environments.draws import Draws
 from recdrift.environments.errors import InputError
 from recdrift.environments.log import InteractionLog
+from recdrift.environments.machine import on_one_core
 from recdrift.environments.plugins import resolve
-from recdrift.environments.ranking import RANKERS, RankerConfig, top
+from recdrift.environments.ranking import RANKERS, RankerConfig, als, top
 from recdrift.simulation.folder.checkpoint import read_state, write_state
 from scipy import sparse
 
@@ -159,3 +160,28 @@ def test_sasrec_names_its_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "recdrift.environments.ranking.sasrec", raising=False)
     with pytest.raises(InputError, match=r"sasrec .* needs the 'local' extra"):
         resolve("sasrec", RANKERS)
+
+
+def test_long_rows_are_solved_as_implicits_own_exact_solver_does():
+    luck = np.random.default_rng(0)
+    confidence = sparse.csr_matrix(luck.uniform(0.2, 8, (6, 9000)) * (luck.random((6, 9000)) < 0.7), dtype=np.float32)
+    other, expected = luck.standard_normal((9000, 8), np.float32), np.zeros((6, 8), np.float32)
+    als.AlternatingLeastSquares(use_cg=False).solver(confidence, expected, other, 3.0)
+    assert np.allclose(als.solved_exactly(confidence, [1, 4], other, 3.0), expected[[1, 4]], atol=1e-5)
+
+
+def test_als_fits_as_well_with_long_rows_and_alike_on_one_core(monkeypatch):
+    luck = np.random.default_rng(0)
+    dataset = dataset_of([luck.choice(20, 6, replace=False) + 20 * (user % 2) for user in range(200)], 40)
+
+    def scores():
+        ranker = als.ALS(RankerConfig(factors=2), dataset, Draws(0))
+        ranker.fit(InteractionLog(dataset.consumed).matrix, 0)
+        return ranker.scores(np.arange(200), 1)
+
+    plain = scores()
+    monkeypatch.setattr(als, "LONG_ROW", 30)  # about half of the items
+    with on_one_core():
+        alone = scores()
+    assert (scores() == alone).all() and not (alone == plain).all()
+    assert np.allclose(alone, plain, atol=0.01)

@@ -195,7 +195,7 @@ def test_changed_data_and_changed_prompts_are_refused(study, serve):
 
 def test_a_run_that_comes_out_differently_is_not_continued(study, monkeypatch):
     study({}, "run")
-    monkeypatch.setattr("recdrift.environments.ranking.factors.ALS.CONFIDENCE", 40.0)
+    monkeypatch.setattr("recdrift.environments.ranking.als.ALS.CONFIDENCE", 40.0)
     with pytest.raises(InputError, match="comes out differently"):
         study({"protocol.rounds": 6}, "run")
     assert open_run("run").worlds[0].rounds == 4

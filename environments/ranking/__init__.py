@@ -7,7 +7,7 @@ RANKERS = {
     "popularity": "environments.ranking.simple:PopularityRanker",
     "content": "environments.ranking.simple:ContentRanker",
     "item_knn": "environments.ranking.neighbours:ItemKNN",
-    "als": "environments.ranking.factors:ALS",
+    "als": "environments.ranking.als:ALS",
     "bpr": "environments.ranking.bpr:BPR",
     "sequential": "environments.ranking.sequential:Transitions",
     "sasrec": "environments.ranking.sasrec:SASRec",
