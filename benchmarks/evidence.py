@@ -6,13 +6,11 @@
     pairing [SEEDS]      how many unpaired seeds match five paired ones?
     cooldown [SOURCE]    the quickstart's answer under each recommender.cooldown
     musiclab [FOLDER]    the scenario's figures, beside those of the experiment's downloads_v*_lexorder.txt
-    rerankers            each re-ranker's time for a round, as a ratio to a round without one
 
 Everything runs with the embedding mind.
 """
 
 import sys
-import time
 from itertools import combinations, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,9 +19,7 @@ import numpy as np
 from recdrift.analysis.platform.popularity import gini
 from recdrift.analysis.plots import select
 from recdrift.analysis.wording import with_interval
-from recdrift.environments.ranking.rerankers import RERANKERS
 from recdrift.scenarios import load, run
-from recdrift.simulation import Simulation
 from scipy.stats import t
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -92,21 +88,8 @@ def gap(pairs):
     return np.mean([np.abs(one / one.sum() - other / other.sum()).mean() for one, other in pairs])
 
 
-def rerankers():
-    for users, items in ((500, 1000), (20_000, 5000)):
-        seconds = {}
-        for name in (None, *RERANKERS):
-            changes = {"data": {"users": users, "items": items}, "recommender.rerank": name}
-            with Simulation(known_truth.settings_of(changes | {"recommender.kind": "content"})) as world:
-                world.step()
-                start = time.process_time()
-                world.step()
-                seconds[name] = time.process_time() - start
-        print(f"{users:,} users:", ", ".join(f"{name} {seconds[name] / seconds[None]:.1f}x" for name in RERANKERS))
-
-
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (coverage, luck, confounding, pairing, cooldown, musiclab, rerankers)}
+    checks = {check.__name__: check for check in (coverage, luck, confounding, pairing, cooldown, musiclab)}
     if not sys.argv[1:] or sys.argv[1] not in checks:
         sys.exit(__doc__)
     SCRATCH, FOLDERS = TemporaryDirectory(), count()
