@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import log_softmax, stdtrit
 
 from ..agents.minds import EmbeddingConfig, EmbeddingMind
+from ..agents.minds.embedding import Ratings
 from ..environments.arrays import Bools, Floats, Ints, dots
 from ..environments.draws import Draws
 from ..environments.errors import InputError
@@ -157,8 +158,9 @@ def fit_ratings(cases: Cases) -> dict[str, float]:
     """As a `ratings` block: least squares of real picks' ratings on taste and appeal. A term that is not clear at 5%
     is dropped, or a large run would turn its noise into clear differences in satisfaction."""
     rated, names = cases[~np.isnan(cases.ratings)], ["taste", "appeal"]
+    blank = Ratings.model_construct().model_dump()  # every key is given, so that none is inherited from another mind
     if not (picks := len(rated.ratings)):
-        return {}
+        return blank
     while True:
         x = np.column_stack([np.ones(picks), *(rated.terms[name][np.arange(picks), rated.chosen] for name in names)])
         inverse, freedom = np.linalg.pinv(x), picks - x.shape[1]
@@ -166,7 +168,8 @@ def fit_ratings(cases: Cases) -> dict[str, float]:
         noise = np.linalg.norm(rated.ratings - x @ weights) / np.sqrt(max(1, freedom))
         t = np.abs(weights[1:]) / np.maximum(noise * np.linalg.norm(inverse[1:], axis=1), 1e-6)
         if not names or t.min() > stdtrit(freedom, 0.975):
-            return dict(zip(["mean", *names, "noise"], np.append(weights, noise).round(4).tolist(), strict=True))
+            values = np.append(weights, noise).round(4).tolist()
+            return blank | dict(zip(["mean", *names, "noise"], values, strict=True))
         del names[t.argmin()]
 
 

@@ -49,7 +49,7 @@ def write_calibration_report(
         )
     if "conformity" not in fit.weights:
         findings.append("No counts were displayed, so conformity is not measured, and is set to 0.")
-    if ratings is not None and not ratings.keys() & {"taste", "appeal"}:
+    if ratings and not (ratings["taste"] or ratings["appeal"]):
         findings.append(
             "The ratings follow neither taste nor appeal clearly, so the stand-in's satisfaction is constant."
         )

@@ -1,5 +1,6 @@
 """The base of every block of settings in a scenario."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -49,7 +50,8 @@ class Origin:
     typed: frozenset[str] = frozenset()
 
     def locate(self, path: str) -> Path:
-        return ((Path() if path in self.typed else self.folder) / Path(path).expanduser()).resolve()
+        expanded = os.path.expanduser(path)  # noqa: PTH111 - pathlib raises for an unknown user
+        return ((Path() if path in self.typed else self.folder) / expanded).resolve()
 
 
 def locate(path: str, info: ValidationInfo) -> str:
@@ -89,6 +91,10 @@ def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
             result[key] = overridden({} if _changes_kind(key, old, value) else old, value)
         else:
             result[key] = value
+        if key == "mind" and isinstance(result[key], dict) and isinstance(roles := result[key].get("roles"), dict):
+            result[key]["roles"] = {
+                role: {"model": own} if isinstance(own, str) else own for role, own in roles.items()
+            }
     return result
 
 

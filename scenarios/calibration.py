@@ -1,7 +1,9 @@
 """From a small LLM run to a mind file, and to a run of that mind on the same worlds."""
 
+import hashlib
 import shutil
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,6 @@ from ..environments.errors import InputError
 from ..simulation import Settings
 from ..simulation.folder import RunFolder
 from ..simulation.identity import identity
-from ..simulation.overrides import with_changes
-from .document import read_document
 from .study import Watcher, rerun
 
 MIND_FILE, STAND_IN = "mind.yaml", "stand-in"
@@ -41,6 +41,7 @@ def calibrate(
     run, folder = open_run(source), Path(out or Path(source) / "calibration")
     if not RunFolder(folder).is_new and RunFolder(folder / STAND_IN).is_new:
         raise InputError(f"{folder} holds other files: choose a new --out.")
+    _check_unedited(folder / MIND_FILE)
     arms = _comparable_arms(run)
     cases = cases_of([world for world in run.worlds if world.arm in arms])
     fit, scores = fit_mind(cases), held_out_scores(cases)
@@ -58,18 +59,22 @@ def calibrate(
         )
         manifest.arms[name] = arm.model_copy(update={"settings": settings.dumped(), "identity": identity(settings)})
     if not RunFolder(folder / STAND_IN).is_new:
-        _check_unedited(folder)
+        RunFolder(folder / STAND_IN).read_manifest()  # only an earlier calibration's run is replaced
         shutil.rmtree(folder / STAND_IN)
     stand_in = rerun(run.folder, manifest, folder / STAND_IN, report=False, watch=watch)
-    YAML().dump(mind, folder / MIND_FILE)
+    YAML().dump(mind, text := StringIO())
+    (folder / MIND_FILE).write_text(_signed(text.getvalue()), "utf-8")
     findings = write_calibration_report(folder, run, stand_in, cases, fit, scores, ratings)
     return Calibration(folder, mind, fit.table, scores, findings)
 
 
-def _check_unedited(folder: Path) -> None:
-    """Only what an earlier calibration wrote is replaced."""
-    written = next(iter(RunFolder(folder / STAND_IN).read_manifest().arms.values())).settings
-    if (file := folder / MIND_FILE).exists() and with_changes(written, {"mind": read_document(file).values}) != written:
+def _signed(text: str) -> str:
+    """With a first line by which a later calibration can tell that the file is unedited."""
+    return f"# Written by recdrift calibrate: {hashlib.sha256(text.encode()).hexdigest()[:12]}\n{text}"
+
+
+def _check_unedited(file: Path) -> None:
+    if file.exists() and (text := file.read_text("utf-8", "replace")) != _signed(text.partition("\n")[2]):
         raise InputError(f"{file} has been edited: move it, or choose a new --out.")
 
 

@@ -61,7 +61,9 @@ def _layered(values: dict[str, Any], changes: Mapping[str, Any], origin: Origin)
     stored = read_document(path := origin.locate(file)).values
     if isinstance(prompts := stored.get("prompts"), dict):
         stored["prompts"] = {name: str(Origin(path.parent).locate(str(own))) for name, own in prompts.items()}
-    values = with_changes(values, {"mind": stored | {key: mind[key] for key in mind if key == "kind"}})
+    # A model beside the file goes with the file's server and price, unless those belong to another.
+    named = {key: mind[key] for key in mind if key == "kind" or (key == "model" and key not in stored)}
+    values = with_changes(values, {"mind": stored | named})
     values = with_changes(values, changes)
     del values["mind"]["file"]
     return values

@@ -29,16 +29,10 @@ def _forget_models(old: Block, new: Block, stated: Block) -> None:
     """A mind or role that is given another model keeps nothing that belonged to the old one."""
     _forget(new, stated, not_inherited(old.get("model"), new.get("model")))
     for role, own in _block(new, "roles").items():
-        if isinstance(own, str | dict):
-            was, said = _role(old, role), _role(stated, role)
-            now = new["roles"][role] = was | _role(new, role)
+        if isinstance(own, dict):
+            was, said = (_block(_block(mind, "roles"), role) for mind in (old, stated))
+            now = new["roles"][role] = was | own
             _forget(now, said, not_inherited(was.get("model", old.get("model")), now.get("model", new.get("model"))))
-
-
-def _role(mind: Block, role: str) -> Block:
-    """A bare name is short for a block with that model."""
-    roles = _block(mind, "roles")
-    return {"model": name} if isinstance(name := roles.get(role), str) else _block(roles, role)
 
 
 def _forget(block: Block, stated: Block, names: Iterable[str]) -> None:

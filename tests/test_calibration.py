@@ -57,9 +57,9 @@ def test_ratings_are_fitted_and_noise_gives_no_satisfaction_effect(study):
     line = {"mean": 2.8, "taste": 0.3, "appeal": 0.0, "noise": 0.6}
     still = {"data.users": 1000, "mind": {"ratings": line, "user_rate": 0}, "propagation.channels": []}
     cases = cases_of(study(still).worlds)
-    assert fit_ratings(cases) == pytest.approx({"mean": 2.8, "taste": 0.3, "noise": 0.66}, abs=0.05)  # with rounding
+    assert fit_ratings(cases) == pytest.approx(line | {"noise": 0.66}, abs=0.05)  # with rounding
     at_random = fit_ratings(replace(cases, ratings=np.random.default_rng(0).permutation(cases.ratings)))
-    assert set(at_random) == {"mean", "noise"}
+    assert at_random["taste"] == at_random["appeal"] == 0
     run = study({"mind.ratings": at_random, "arms": {"als": {}, "random": {"recommender.kind": "random"}}})
     assert run.verdicts.query("metric == 'satisfaction'")["mean"].item() == pytest.approx(0, abs=1e-6)
 
@@ -67,7 +67,7 @@ def test_ratings_are_fitted_and_noise_gives_no_satisfaction_effect(study):
 def test_calibration_names_the_users_model_and_keeps_an_edited_file(study, serve):
     run = study({"data.users": 10, "mind": serve().mind(roles={"users": "openai/big"})})
     file = calibrate(run.path).folder / "mind.yaml"
-    edited = file.read_text().replace("private: 0.0", "private: 1.0")
+    edited = file.read_text().partition("ratings:")[0]
     assert "calibrated_to: openai/big" in edited
     file.write_text(edited)
     with pytest.raises(InputError, match="has been edited"):

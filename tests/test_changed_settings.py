@@ -50,6 +50,18 @@ def test_a_role_given_by_name_keeps_its_model_under_a_new_setting(scenario):
     assert (model.model, model.temperature) == ("gpt-4o", 0)
 
 
+def test_a_role_is_named_and_set_in_one_layer(scenario):
+    model = users_model(scenario, OWN_SERVER, {"mind.roles.users": "gpt-4o", "mind.roles.users.temperature": 0})
+    assert (model.model, model.temperature) == ("gpt-4o", 0)
+
+
+def test_a_file_without_a_model_serves_the_model_beside_it(scenario):
+    Path("server.yaml").write_text(json.dumps({"kind": "llm", "api_base": OWN_SERVER["api_base"]}))
+    arms = {"own": {"mind": {"file": "server.yaml", "model": "openai/mine"}}}
+    mind = scenario({"mind": {"kind": "llm", "model": "gpt-4o"}, "arms": arms}).arm_settings["own"].mind
+    assert mind.api_base == [OWN_SERVER["api_base"]]
+
+
 def test_a_role_that_is_renamed_keeps_its_other_settings(scenario):
     mind = OWN_SERVER | {"roles": {"users": {"model": "gpt-4o", "temperature": 0}}}
     model = users_model(scenario, mind, {"mind.roles.users": "gpt-4.1"})

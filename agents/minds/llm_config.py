@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
 from ...environments.config import PathText
 from ..gateway import ModelConfig
@@ -19,11 +19,6 @@ class RoleConfig(ModelConfig):
     """It keeps only the settings that it states, so that later changes to the mind still reach it."""
 
     model: str = Field("", min_length=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _named(cls, given: Any) -> Any:
-        return {"model": given} if isinstance(given, str) else given
 
     @model_serializer(mode="wrap")
     def _stated(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:

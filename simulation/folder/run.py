@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -86,7 +86,7 @@ class RunFolder:
         for ticket in self.path.glob(f"{LAUNCH}*"):
             ticket.unlink()
         for lock in self.path.glob(f"worlds/*/*/{LOCK}"):
-            with FileLock(lock):
+            with suppress(PermissionError), FileLock(lock):  # nobody writes to read-only worlds
                 pass
 
     def data(self, digest: str) -> Path:
