@@ -1,6 +1,7 @@
 """Loading a scenario: the file, then --data and --model, then --set, then each arm's changes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,33 +33,37 @@ def load(
     typed = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_assignment, overrides))
     data = None if data is None else as_source(data)
     origin = Origin(document.path.parent, frozenset(_texts([typed, str(data), (model or "").partition("/")[2]])))
-    values = _layered({"name": document.path.stem}, document.values, origin)
+    checker = _Checker(document, typed, origin)
+    layered = partial(_layered, origin=origin, mind_files=checker.mind_files)
+    values = layered({"name": document.path.stem}, document.values)
     if data is not None:
         values["data"] = _other_source(values.get("data"), data)
     if model is not None:
         values = with_changes(values, {"mind": {"kind": "llm", "model": model}})
-        values = _layered(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {}, origin)
-    values = _layered(values, typed, origin)
-    checker = _Checker(document, typed, origin)
+        values = layered(values, cheap if isinstance(cheap := values.get("with_model"), dict) else {})
+    values = layered(values, typed)
     loaded = checker.validate(Scenario, values)
     if model is not None and loaded.mind.kind != "llm":
         raise InputError(f"--model asks for an LLM, but a later setting makes the mind '{loaded.mind.kind}': give one.")
     shared = {key: value for key, value in values.items() if key in Settings.model_fields}
     arms = loaded.arm_changes.items()
     loaded._arm_settings = with_twins(
-        {name: checker.validate(Settings, _layered(shared, own, origin), name) for name, own in arms}
+        {name: checker.validate(Settings, layered(shared, own), name) for name, own in arms}
     )
     if len({arm.protocol.kind for arm in loaded.arm_settings.values()}) > 1:
         raise InputError(f"{document.path}: all arms must have the same protocol.kind.")
     return loaded
 
 
-def _layered(values: dict[str, Any], changes: Mapping[str, Any], origin: Origin) -> dict[str, Any]:
+def _layered(
+    values: dict[str, Any], changes: Mapping[str, Any], origin: Origin, mind_files: list[Document]
+) -> dict[str, Any]:
     """`mind.file` names a file of a mind's settings. They override earlier layers, and the keys beside it win."""
     mind = overridden({}, changes).get("mind")
     if not (isinstance(mind, dict) and isinstance(file := mind.get("file"), str)):
         return with_changes(values, changes)
-    stored = read_document(path := origin.locate(file)).values
+    mind_files.append(read_document(path := origin.locate(file)))
+    stored = mind_files[-1].values
     if isinstance(prompts := stored.get("prompts"), dict):
         stored["prompts"] = {name: str(Origin(path.parent).locate(str(own))) for name, own in prompts.items()}
     # A model beside the file goes with the file's server and price, unless those belong to another.
@@ -98,6 +103,7 @@ class _Checker:
 
     def __init__(self, document: Document, typed: Mapping[str, Any], origin: Origin) -> None:
         self._document, self._typed, self._origin = document, typed, origin
+        self.mind_files: list[Document] = []
 
     def validate(self, kind: type[S], values: dict[str, Any], arm: str | None = None) -> S:
         try:
@@ -112,7 +118,17 @@ class _Checker:
             problem = problem.partition(" or instance of")[0] + f", not {str(repr(first['input']))[:60]}"
             problem += "; put it in quotes" * (first["type"] == "string_type")
         problem = "has no value" if first["input"] is None else problem
-        raise InputError(f"{self._place(key, arm)}: {key + ': ' if key else ''}{problem}")
+        place = self._place_in_mind_file(key, values.get("mind")) or self._place(key, arm)
+        raise InputError(f"{place}: {key + ': ' if key else ''}{problem}")
+
+    def _place_in_mind_file(self, key: str, mind: Any) -> str | None:
+        """None if no file gave the value, or a later layer replaced it."""
+        block, _, own = key.partition(".")
+        name = own.partition(".")[0]
+        for file in reversed(self.mind_files if block == "mind" and isinstance(mind, dict) else []):
+            if name in file.values and file.values[name] == mind.get(name):
+                return f"{file.path}, line {file.line_of(own)}"
+        return None
 
     def _place(self, key: str, arm: str | None) -> str:
         document = self._document

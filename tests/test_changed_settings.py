@@ -80,6 +80,20 @@ def test_a_mind_file_has_its_prompts_beside_it_and_lends_no_server_to_another_mo
     )
 
 
+@pytest.mark.parametrize("written", ["taste: much", "tastes: 2", "slots: [1, much]", "taste:"])
+@pytest.mark.parametrize("changes", [{"mind.file": "own.yaml"}, {"arms": {"own": {"mind.file": "own.yaml"}}}])
+def test_a_bad_value_in_a_mind_file_is_traced_to_its_line(scenario, written, changes):
+    Path("own.yaml").write_text(f"kind: embedding\n{written}\n")
+    with pytest.raises(InputError, match=r"own\.yaml, line 2: mind\."):
+        scenario(changes)
+
+
+def test_a_bad_value_beside_a_mind_file_is_not_blamed_on_it(scenario):
+    Path("own.yaml").write_text("kind: embedding\ntaste: 2\n")
+    with pytest.raises(InputError, match=r"^--set: mind\.taste"):
+        scenario({"mind.file": "own.yaml", "mind.taste": "much"})
+
+
 def test_provenance_names_the_models_that_decided_and_the_worst_failures(study, serve):
     server = serve(lambda call: "nonsense" if call.purpose == "probe" else at_random(call))
     steps = [{"round": round, "set": {"mind.model": f"openai/round{round}"}} for round in (2, 9)]
